@@ -1,0 +1,62 @@
+// base/cursor.h: checked reading of bytes. A read past the end gives zeros and sets `overrun`, so a
+// parser can read all of its fields and check once.
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+struct cursor {
+    const uint8_t *at;
+    size_t left;
+    bool overrun;
+};
+
+static inline struct cursor cursor_over(const void *bytes, size_t size)
+{
+    return (struct cursor){.at = bytes, .left = size};
+}
+
+// Skips `count` items and returns the first, or NULL.
+static inline const void *cursor_take(struct cursor *cursor, uint64_t count, size_t item_size)
+{
+    size_t size;
+    if (__builtin_mul_overflow(count, item_size, &size) || size > cursor->left) {
+        cursor->left = 0;
+        cursor->overrun = true;
+        return NULL;
+    }
+    const void *first = cursor->at;
+    cursor->at += size;
+    cursor->left -= size;
+    return first;
+}
+
+static inline void cursor_read(struct cursor *cursor, void *out, size_t size)
+{
+    const void *bytes = cursor_take(cursor, 1, size);
+    if (bytes)
+        memcpy(out, bytes, size);
+    else
+        memset(out, 0, size);
+}
+
+static inline uint32_t cursor_u32(struct cursor *cursor)
+{
+    uint32_t value;
+    cursor_read(cursor, &value, sizeof(value));
+    return value;
+}
+
+static inline uint64_t cursor_u64(struct cursor *cursor)
+{
+    uint64_t value;
+    cursor_read(cursor, &value, sizeof(value));
+    return value;
+}
+
+// A string that ends within the bytes; "" otherwise.
+static inline const char *cursor_string(struct cursor *cursor)
+{
+    const char *text = cursor_take(cursor, strnlen((const char *)cursor->at, cursor->left) + 1, 1);
+    return text ? text : "";
+}

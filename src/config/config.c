@@ -1,0 +1,173 @@
+#include "config/config.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "config/pattern.h"
+#include "config/run.h"
+#include "config/value.h"
+
+#include <string.h>
+
+static bool parse_outputs(const char *text, void *field, struct error *why)
+{
+    struct output_patterns *outputs = field;
+    char *out = outputs->text;
+    for (const char *end; *text; text = *end ? end + 1 : end) {
+        end = strchrnul(text, ',');
+        size_t length = value_trim(&text, (size_t)(end - text));
+        if (!length)
+            continue;
+        *(char *)mempcpy(out, text, length) = '\0';
+        if (outputs->count == CONFIG_MAX_OUTPUTS || pattern_check(out, why) < 0)
+            return false;
+        outputs->count++;
+        out += length + 1;
+    }
+    return true;
+}
+
+static bool parse_freq(const char *text, void *field, UNUSED struct error *why)
+{
+    static const struct unit units[] = {{"", 1}, {"hz", 1}, {"k", 1000}, {"khz", 1000}, {0}};
+    double hz;
+    if (!value_number(text, units, &hz) || hz < 1 || hz > CONFIG_MAX_FREQ_HZ)
+        return false;
+    *(int64_t *)field = (int64_t)((double)NS_PER_S / hz);
+    return true;
+}
+
+static bool parse_engine(const char *text, void *field, UNUSED struct error *why)
+{
+    static const char *const words[] = {
+        [ENGINE_AUTO] = "auto", [ENGINE_PERF] = "perf", [ENGINE_TIMER] = "timer", NULL};
+    int index = value_choice(text, words);
+    *(enum engine_kind *)field = (enum engine_kind)MAX(index, 0);
+    return index >= 0;
+}
+
+static bool parse_flag(const char *text, void *field, UNUSED struct error *why)
+{
+    return value_flag(text, field);
+}
+
+static bool parse_toggle(const char *text, void *field, UNUSED struct error *why)
+{
+    bool on;
+    if (!value_flag(text, &on))
+        return strcasecmp(text, "auto") == 0;
+    *(enum toggle *)field = on ? TOGGLE_ON : TOGGLE_OFF;
+    return true;
+}
+
+static bool parse_glob(const char *text, void *field, UNUSED struct error *why)
+{
+    return strlen(text) <= NAME_MAX && memcpy(field, text, strlen(text) + 1);
+}
+
+#define FIELD(name) offsetof(struct config, name)
+
+static const struct option {
+    const char *name;
+    const char *fallback;
+    const char *accepts;
+    // May leave a more exact reason in `why`.
+    bool (*parse)(const char *text, void *field, struct error *why);
+    size_t offset;
+} OPTIONS[] = {
+    {CONFIG_PREFIX "OUTPUT", "", "up to 8 file names, separated by commas", parse_outputs,
+     FIELD(outputs)},
+    {CONFIG_PREFIX "FREQ", STRINGIFY(CONFIG_DEFAULT_HZ), "a rate from 1 to 100k, such as 997 or 1kHz", parse_freq,
+     FIELD(period_ns)},
+    {CONFIG_PREFIX "ENGINE", "auto", "auto, perf or timer", parse_engine, FIELD(engine)},
+    {CONFIG_PREFIX "THREADS", "0", "0 or 1", parse_flag, FIELD(threads)},
+    {CONFIG_PREFIX "INLINE", "auto", "auto, 0 or 1", parse_toggle, FIELD(inlines)},
+    {CONFIG_PREFIX "LINES", "0", "0 or 1", parse_flag, FIELD(lines)},
+    {CONFIG_PREFIX "ONLY", "", "a glob of up to 255 bytes", parse_glob, FIELD(only)},
+    {CONFIG_PREFIX "VERBOSE", "auto", "auto, 0 or 1", parse_toggle, FIELD(verbose)},
+};
+
+const char *environment_get(char *const *environment, const char *name, size_t length)
+{
+    for (; environment && *environment; environment++) {
+        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
+            return *environment + length + 1;
+    }
+    return NULL;
+}
+
+static int read_option(const struct option *option, char *const *environment,
+                       struct config *config, struct error *err)
+{
+    const char *typed = environment_get(environment, option->name, strlen(option->name));
+    size_t length = typed ? value_trim(&typed, strlen(typed)) : 0;
+    char text[sizeof(config->outputs.text)];
+    if (!length)
+        length = strlen(typed = option->fallback);
+    *(char *)mempcpy(text, typed, MIN(length, sizeof(text) - 1)) = '\0';
+
+    struct error why;
+    error_set(&why, 0, "it takes %s", option->accepts);
+    if (length < sizeof(text) && option->parse(text, (char *)config + option->offset, &why))
+        return 0;
+    return error_set(err, -EINVAL, "%s=%.200s: %s", option->name, text, why.text);
+}
+
+int config_read(char *const *environment, struct config *config, struct error *err)
+{
+    memset(config, 0, sizeof(*config));
+    int rc = 0;
+    struct error later;
+    for (size_t i = 0; i < COUNT_OF(OPTIONS); i++) {
+        if (read_option(&OPTIONS[i], environment, config, rc ? &later : err) < 0)
+            rc = -EINVAL;
+    }
+    return rc;
+}
+
+static int check_name(const char *name, size_t length, struct error *err)
+{
+    const char *nearest = NULL;
+    size_t least = SIZE_MAX;
+    for (size_t i = 0; i < COUNT_OF(OPTIONS); i++) {
+        const char *known = OPTIONS[i].name;
+        size_t known_length = strlen(known);
+        if (length == known_length && strncmp(name, known, length) == 0)
+            return 0;
+        // FREQUENCY for FREQ and OUT for OUTPUT are nearer than their edit distance says.
+        size_t distance = strncasecmp(name, known, MIN(length, known_length)) == 0
+                              ? 0
+                              : text_distance(name, length, known, known_length);
+        if (distance < least) {
+            least = distance;
+            nearest = known;
+        }
+    }
+    return error_set(err, -EINVAL, "%.*s is not an option and is ignored; did you mean %s?",
+                     (int)MIN(length, 80), name, nearest);
+}
+
+int config_find_misspelt(char *const *environment, struct error *err)
+{
+    for (; environment && *environment; environment++) {
+        const char *entry = *environment;
+        size_t length = strcspn(entry, "=");
+        bool is_ours = strncasecmp(entry, CONFIG_PREFIX, strlen(CONFIG_PREFIX)) == 0 &&
+                       strncmp(entry, RUN_VARIABLE "=", strlen(RUN_VARIABLE "=")) != 0;
+        if (is_ours && entry[length] && entry[length + 1] && check_name(entry, length, err) < 0)
+            return -EINVAL;
+    }
+    return 0;
+}
+
+unsigned config_output_count(const struct config *config)
+{
+    return MAX(config->outputs.count, 1);
+}
+
+const char *config_output(const struct config *config, unsigned index)
+{
+    const char *pattern = config->outputs.count ? config->outputs.text : CONFIG_DEFAULT_OUTPUT;
+    while (index--)
+        pattern += strlen(pattern) + 1;
+    return pattern;
+}

@@ -1,0 +1,101 @@
+#include "config/pattern.h"
+
+#include "base/clock.h"
+
+#include <string.h>
+
+// Steps over the pattern that follows a '%'. Returns what comes after it, or NULL if it is none.
+static const char *skip_pattern(const char *at)
+{
+    if (at[0] != 'q')
+        return at[0] && strchr("rpeht%", at[0]) ? at + 1 : NULL;
+    const char *close = strchr(at, '}');
+    return at[1] == '{' && close > at + 2 ? close + 1 : NULL;
+}
+
+static bool ends_with(const char *text, const char *ending)
+{
+    size_t length = strlen(text);
+    return length >= strlen(ending) && strcasecmp(text + length - strlen(ending), ending) == 0;
+}
+
+int pattern_check(const char *pattern, struct error *err)
+{
+    static const char *const other_formats[] = {".html", ".pb.gz", ".pprof", ".data"};
+    for (size_t i = 0; i < COUNT_OF(other_formats); i++) {
+        if (ends_with(pattern, other_formats[i]))
+            return error_set(err, -EINVAL, "this version writes folded stacks, not %s files",
+                             other_formats[i]);
+    }
+    for (const char *at = pattern; (at = strchr(at, '%'));) {
+        if (!(at = skip_pattern(at + 1)))
+            return error_set(err, -EINVAL, "a name takes %%r, %%p, %%e, %%h, %%t, %%q{VAR} and %%%%");
+    }
+    return 0;
+}
+
+// gmtime_r() would load the time zone files, so this counts the days itself.
+static void format_utc(int64_t seconds, char *out, size_t size)
+{
+    static const int month_days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    int year = 1970;
+    int month = 0;
+    int day = (int)(seconds / 86400);
+    int second = (int)(seconds % 86400);
+    for (int days; day >= (days = month_days[month] + (month == 1 && __isleap(year)));) {
+        day -= days;
+        month = (month + 1) % 12;
+        year += month == 0;
+    }
+    snprintf(out, size, "%04d%02d%02dT%02d%02d%02dZ", year, month + 1, day + 1, second / 3600,
+             second / 60 % 60, second % 60);
+}
+
+// `at` follows the '%'.
+static int expand_one(const char *at, const struct pattern_values *values, char out[NAME_MAX + 1],
+                      struct error *err)
+{
+    const size_t size = NAME_MAX + 1;
+    if (*at == 'r' || *at == 'p') {
+        snprintf(out, size, "%d", *at == 'r' ? values->run->first_pid : values->pid);
+    } else if (*at == 'h') {
+        gethostname(out, size);
+    } else if (*at == 't') {
+        format_utc(values->run->start_ns / NS_PER_S, out, size);
+    } else if (*at == 'q') {
+        int length = (int)strcspn(at + 2, "}");
+        const char *value = environment_get(values->environment, at + 2, (size_t)length);
+        if (!value)
+            return error_set(err, -ENOENT, CONFIG_PREFIX "OUTPUT uses %.*s, which is not set",
+                             length, at + 2);
+        snprintf(out, size, "%s", value);
+    } else {
+        snprintf(out, size, "%s", *at == 'e' ? values->program : "%");
+    }
+    return 0;
+}
+
+int pattern_expand(const char *pattern, const struct pattern_values *values, char path[PATH_MAX],
+                   struct error *err)
+{
+    char name[PATH_MAX + NAME_MAX + 1];
+    size_t used = 0;
+    while (*pattern && used < PATH_MAX) {
+        if (*pattern != '%') {
+            name[used++] = *pattern++;
+            continue;
+        }
+        int rc = expand_one(pattern + 1, values, name + used, err);
+        if (rc < 0)
+            return rc;
+        used += strlen(name + used);
+        pattern = skip_pattern(pattern + 1);
+    }
+    name[used] = '\0';
+
+    const char *folder = name[0] == '/' ? "" : values->run->folder;
+    const char *slash = name[0] == '/' || ends_with(folder, "/") ? "" : "/";
+    if (snprintf(path, PATH_MAX, "%s%s%s", folder, slash, name) >= PATH_MAX)
+        return error_set(err, -ENAMETOOLONG, "the path for " CONFIG_PREFIX "OUTPUT is too long");
+    return 0;
+}

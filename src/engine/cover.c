@@ -1,0 +1,303 @@
+#include "engine/sampler.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+
+// The kernel charges a ring for the whole stack copy that was asked for, however little it copies.
+// Deeper stacks are left to the timer.
+#define STACK_BYTES (32 * KIB)
+#define MIN_STACK_BYTES (8 * KIB)
+// A ring holds this much of one thread's time, and wakes the helper when it is half full.
+#define RING_SPAN_NS (30 * NS_PER_MS)
+#define RING_SAMPLES 32
+#define SHARED_RING_SAMPLES 64
+#define MIN_RING_BYTES (256 * KIB)
+#define MAX_RING_BYTES (16 * MIB)
+#define MAX_OWN_RINGS 64
+// What any user may lock for each CPU beyond RLIMIT_MEMLOCK, by default.
+#define FREE_BYTES_PER_CPU (512 * KIB)
+// Each new thread copies one inherited event for each CPU. Past this, a timer is far cheaper.
+#define MAX_SHARED_CPUS 64
+#define NEVER_NS (UINT64_C(1) << 62)
+
+static size_t lockable_bytes(size_t cpus)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    if (geteuid() == 0 || limit.rlim_cur == RLIM_INFINITY)
+        return SIZE_MAX;
+    return limit.rlim_cur + cpus * FREE_BYTES_PER_CPU;
+}
+
+static size_t cpu_count(void)
+{
+    static size_t count;
+    if (!count)
+        count = (size_t)get_nprocs_conf();
+    return count;
+}
+
+void cover_plan(struct sampler *sampler)
+{
+    struct link *link = sampler->link;
+    size_t samples = MAX((size_t)(RING_SPAN_NS / sampler->sampling.period_ns), RING_SAMPLES);
+    sampler->ring_bytes = MIN_RING_BYTES;
+    while (sampler->ring_bytes < MIN(samples * STACK_BYTES, MAX_RING_BYTES))
+        sampler->ring_bytes *= 2;
+
+    // The shared rings are mapped only when needed, so their room is kept free.
+    size_t cpus = cpu_count();
+    size_t lockable = lockable_bytes(cpus);
+    link->cannot_share = cpus > MAX_SHARED_CPUS;
+    size_t kept = MIN(link->cannot_share ? 0 : cpus * 2 * sampler->ring_bytes, lockable / 2);
+    link->free_rings = (int)CLAMP((lockable - kept) / sampler->ring_bytes, 1, MAX_OWN_RINGS);
+    link->timers_only = link->needs_scan = !sampler->has_perf;
+    link->short_life_ns = sampler->sampling.period_ns / 8;
+}
+
+static uint32_t stack_bytes_for(size_t ring_bytes, size_t samples)
+{
+    // Less the rest of a record, so that a whole number of them fits.
+    const size_t header_bytes = 256;
+    return (uint32_t)(CLAMP(ring_bytes / samples, MIN_STACK_BYTES, STACK_BYTES) - header_bytes);
+}
+
+static void listen_to(struct sampler *sampler, const struct perf_ring *ring, pid_t tid)
+{
+    struct epoll_event event = {.events = EPOLLIN, .data.u64 = (uint64_t)tid};
+    epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, ring->fd, &event);
+}
+
+static void add_reader(struct sampler *sampler, struct watch *watch)
+{
+    ticker_reader_init(&watch->reader, watch->ticker);
+    if (!watch->reader_number) {
+        ARRAY_PUSH(sampler->readers, watch);
+        watch->reader_number = sampler->readers.count;
+    }
+}
+
+static void remove_reader(struct sampler *sampler, struct watch *watch)
+{
+    if (!watch->reader_number)
+        return;
+    struct watch *last = sampler->readers.items[--sampler->readers.count];
+    last->reader_number = watch->reader_number;
+    sampler->readers.items[last->reader_number - 1] = last;
+    watch->reader_number = 0;
+    ticker_reader_deinit(&watch->reader);
+}
+
+static void set_coverage(struct watch *watch, enum coverage coverage)
+{
+    watch->coverage = coverage;
+    watch->window = (struct window){.start_cpu_ns = watch->cpu_ns};
+}
+
+static bool cover_by_own_ring(struct sampler *sampler, struct watch *watch)
+{
+    struct sampling sampling = sampler->sampling;
+    int rc = -ENOBUFS;
+    for (size_t bytes = sampler->ring_bytes; rc == -ENOBUFS && bytes >= MIN_RING_BYTES; bytes /= 2) {
+        sampling.stack_bytes = stack_bytes_for(bytes, RING_SAMPLES);
+        sampling.wake_bytes = (uint32_t)(bytes / 2);
+        struct perf_event_attr attr = attr_sampler(&sampling);
+        rc = perf_ring_open(&attr, watch->thread->tid, PERF_ANY_CPU, bytes, &watch->ring);
+    }
+    if (rc < 0)
+        return false;
+    sampler->link->free_rings--;
+    watch->stack_bytes = sampling.stack_bytes;
+    listen_to(sampler, watch->ring, watch->thread->tid);
+    add_reader(sampler, watch);
+    set_coverage(watch, COVER_OWN);
+    probe_start(sampler, watch, 1);
+    return true;
+}
+
+static void close_own_ring(struct sampler *sampler, struct watch *watch)
+{
+    probe_discard(sampler, watch);
+    if (watch->alarm >= 0)
+        cpu_timer_delete(watch->alarm);
+    watch->alarm = -1;
+    sampler->link->free_rings += watch->ring != NULL;
+    perf_ring_close(watch->ring);
+    watch->ring = NULL;
+}
+
+static void close_shared_rings(struct sampler *sampler)
+{
+    while (sampler->shared_rings.count)
+        perf_ring_close(sampler->shared_rings.items[--sampler->shared_rings.count]);
+}
+
+// They hang on the helper, which outlives any thread of the host.
+static int open_shared_rings_of(struct sampler *sampler, size_t bytes)
+{
+    struct perf_event_attr attr = attr_ring_owner((uint32_t)(bytes / 4));
+    for (size_t cpu = 0; cpu < cpu_count(); cpu++) {
+        struct perf_ring *ring = NULL;
+        int rc = perf_ring_open(&attr, 0, (int)cpu, bytes, &ring);
+        if (rc < 0 && rc != -ENODEV) {
+            close_shared_rings(sampler);
+            return rc;
+        }
+        ARRAY_PUSH(sampler->shared_rings, ring);
+        if (ring)
+            listen_to(sampler, ring, 0);
+    }
+    sampler->shared_stack_bytes = stack_bytes_for(bytes, SHARED_RING_SAMPLES);
+    return 0;
+}
+
+static int open_shared_rings(struct sampler *sampler)
+{
+    int rc = sampler->shared_rings.count ? 0 : -ENOBUFS;
+    for (size_t bytes = 2 * sampler->ring_bytes; rc == -ENOBUFS && bytes >= MIN_RING_BYTES;
+         bytes /= 2)
+        rc = open_shared_rings_of(sampler, bytes);
+    return rc;
+}
+
+static int open_shared_events(struct sampler *sampler, pid_t tid)
+{
+    struct sampling sampling = sampler->sampling;
+    sampling.stack_bytes = sampler->shared_stack_bytes;
+    struct perf_event_attr attr = attr_sampler(&sampling);
+    attr_inherit(&attr);
+    size_t before = sampler->shared_events.count;
+    for (size_t cpu = 0; cpu < sampler->shared_rings.count; cpu++) {
+        if (!sampler->shared_rings.items[cpu])
+            continue;
+        int fd = perf_open_into(sampler->shared_rings.items[cpu], &attr, tid, (int)cpu);
+        if (fd < 0) {
+            while (sampler->shared_events.count > before)
+                close(sampler->shared_events.items[--sampler->shared_events.count]);
+            return fd;
+        }
+        ARRAY_PUSH(sampler->shared_events, fd);
+    }
+    return 0;
+}
+
+void cover_close_shared(struct sampler *sampler, bool all)
+{
+    for (size_t i = sampler->shared_events.count; i--;) {
+        int *fd = &sampler->shared_events.items[i];
+        if (all || poll(&(struct pollfd){.fd = *fd}, 1, 0) > 0) {
+            close(*fd);
+            *fd = sampler->shared_events.items[--sampler->shared_events.count];
+        }
+    }
+    if (all)
+        close_shared_rings(sampler);
+}
+
+void cover_adopt(struct sampler *sampler, struct watch *watch, enum coverage coverage)
+{
+    if (coverage == COVER_SHARED) {
+        watch->inherits = true;
+        watch->stack_bytes = sampler->shared_stack_bytes;
+    } else {
+        add_reader(sampler, watch);
+        sampler->link->needs_scan |= !watch->ring && !watch->inherits;
+    }
+    set_coverage(watch, coverage);
+}
+
+// A thread of glibc's has a robust list, in the descriptor at the top of its stack. Any other is a
+// raw clone, whose stack may have no room for a signal.
+static bool find_stack(struct watch *watch)
+{
+    const uintptr_t usual_stack_bytes = 8 * MIB;
+    uintptr_t list = 0;
+    size_t size;
+    if (SYS(SYS_get_robust_list, watch->thread->tid, &list, &size) < 0 || list < usual_stack_bytes)
+        return false;
+    watch->ticker->stack_top = list;
+    watch->ticker->stack_bottom = list - usual_stack_bytes;
+    return true;
+}
+
+static void set_own_period(const struct watch *watch, uint64_t period_ns)
+{
+    if (watch->ring)
+        ioctl(watch->ring->fd, PERF_EVENT_IOC_PERIOD, &period_ns);
+}
+
+bool cover_by_timer(struct sampler *sampler, struct watch *watch)
+{
+    sampler->link->claim_tick_signal();
+    if ((!watch->slot && !find_stack(watch)) ||
+        ticker_start(watch->ticker, watch->thread->tid, sampler->sampling.period_ns) < 0)
+        return false;
+    review_settle(sampler, watch);
+    // Disabling the event would stop its records of mappings too.
+    set_own_period(watch, NEVER_NS);
+    cover_adopt(sampler, watch, COVER_TIMER);
+    return true;
+}
+
+void cover_by_perf_again(struct sampler *sampler, struct watch *watch)
+{
+    ticker_stop(watch->ticker);
+    review_settle(sampler, watch);
+    set_own_period(watch, (uint64_t)sampler->sampling.period_ns);
+    set_coverage(watch, watch->ring ? COVER_OWN : COVER_SHARED);
+}
+
+int cover_share(struct sampler *sampler, struct watch *watch)
+{
+    if (watch->inherits)
+        return 0;
+    if (!sampler->has_perf || sampler->link->cannot_share)
+        return -ENOTSUP;
+
+    // With both, it would be sampled twice; and its ring may be just the room that is needed.
+    enum coverage before = watch->coverage;
+    if (before == COVER_OWN) {
+        review_note_cpu(sampler, watch, clock_thread_ns(watch->thread->tid));
+        sampler_read_rings(sampler);
+        review_settle(sampler, watch);
+    }
+    close_own_ring(sampler, watch);
+    int rc = open_shared_rings(sampler);
+    if (rc == 0)
+        rc = open_shared_events(sampler, watch->thread->tid);
+    if (rc == 0) {
+        cover_adopt(sampler, watch, COVER_SHARED);
+        watch->coverage = before == COVER_TIMER ? COVER_TIMER : COVER_SHARED;
+        if (watch->slot)
+            watch->slot->inherits = true;
+    } else if (rc != -ESRCH) {
+        sampler->link->cannot_share = sampler->link->needs_scan = true;
+        if (before == COVER_OWN)
+            cover_thread(sampler, watch);
+    }
+    return rc;
+}
+
+void cover_thread(struct sampler *sampler, struct watch *watch)
+{
+    watch->coverage = COVER_NONE;
+    review_note_cpu(sampler, watch, clock_thread_ns(watch->thread->tid));
+    review_settle(sampler, watch);
+    if (sampler->has_perf && sampler->link->free_rings > 0 && cover_by_own_ring(sampler, watch))
+        return;
+    if (cover_share(sampler, watch) < 0 && !cover_by_timer(sampler, watch))
+        watch->is_out_of_reach = true;
+}
+
+void cover_release(struct sampler *sampler, struct watch *watch)
+{
+    close_own_ring(sampler, watch);
+    ticker_stop(watch->ticker);
+    remove_reader(sampler, watch);
+    watch->coverage = COVER_NONE;
+}

@@ -1,0 +1,238 @@
+#include "engine/sampler.h"
+
+// A thread that no hook has announced gets this long to reach one.
+#define STRANGER_NS (500 * NS_PER_US)
+// A thread goes to a timer when a tenth of such a window was in the kernel and out of sight.
+#define WINDOW_NS (100 * NS_PER_MS)
+#define KERNEL_NS (10 * NS_PER_MS)
+// It stays at least this long, and twice as long each time.
+#define TIMER_STAY_NS NS_PER_S
+
+// The thread's time that nothing in the profile stands for. It can be negative.
+static int64_t rest_ns(const struct sampler *sampler, const struct watch *watch)
+{
+    return watch->cpu_ns - watch->start_cpu_ns -
+           (int64_t)watch->thread->counted * sampler->sampling.period_ns;
+}
+
+// How many samples may be missing by chance alone.
+static int64_t slack(const struct sampler *sampler, const struct watch *watch)
+{
+    if (watch->coverage == COVER_TIMER)
+        return 2 * sampler->tick_ns / sampler->sampling.period_ns + 1;
+    if (watch->coverage != COVER_SHARED)
+        return 0;
+    // Each CPU's event is partway through a period, and the kernel swaps inherited events between
+    // threads that take turns. That noise grows as a square root.
+    int bits = 64 - __builtin_clzll(watch->thread->counted | 1);
+    return (int64_t)sampler->shared_rings.count + (INT64_C(1) << bits / 2);
+}
+
+static void add_gap(struct sampler *sampler, struct watch *watch, enum gap gap, uint64_t count)
+{
+    if (!count)
+        return;
+    struct collector *collector = sampler->collector;
+    collector_add_gap(collector, collector_label(collector, watch->thread), gap, count);
+    watch->thread->counted += count;
+    watch->window.kernel_gaps += gap == GAP_KERNEL ? count : 0;
+}
+
+// The clock says how much is missing, and the records say why.
+static void explain(struct sampler *sampler, struct watch *watch, int64_t missing)
+{
+    if (missing <= 0)
+        return;
+    struct thread *thread = watch->thread;
+    int64_t period_ns = sampler->sampling.period_ns;
+    bool is_shared = watch->coverage == COVER_SHARED;
+    uint64_t left = (uint64_t)missing;
+
+    uint64_t *reported = is_shared ? &sampler->shared_lost : &thread->lost;
+    uint64_t lost = (is_shared ? sampler->shared_was_full : watch->was_full) ? left : MIN(left, *reported);
+    *reported -= MIN(lost, *reported);
+    add_gap(sampler, watch, GAP_LOST, lost);
+
+    uint64_t throttled = MIN(left - lost, (uint64_t)(thread->throttled_ns / period_ns));
+    thread->throttled_ns -= (int64_t)throttled * period_ns;
+    add_gap(sampler, watch, GAP_THROTTLED, throttled);
+
+    bool is_blind_to_kernel =
+        !sampler->sampling.with_kernel && (is_shared || watch->coverage == COVER_OWN);
+    add_gap(sampler, watch, is_blind_to_kernel ? GAP_KERNEL : GAP_UNSAMPLED, left - lost - throttled);
+}
+
+static int64_t missing(const struct sampler *sampler, const struct watch *watch)
+{
+    return rest_ns(sampler, watch) / sampler->sampling.period_ns - slack(sampler, watch);
+}
+
+void review_settle(struct sampler *sampler, struct watch *watch)
+{
+    explain(sampler, watch, missing(sampler, watch));
+    int64_t rest = rest_ns(sampler, watch);
+    probe_finish(sampler, watch, rest);
+    if (watch->coverage == COVER_SHARED)
+        sampler->short_ns += rest;
+    // The next cover starts with a clean account.
+    watch->start_cpu_ns = watch->cpu_ns;
+    watch->thread->counted = 0;
+}
+
+// The thread's time in the kernel, counted in ticks, since this was last asked.
+static int64_t new_kernel_ns(struct watch *watch)
+{
+    pid_t tid = watch->thread->tid;
+    int64_t before_ns = watch->kernel_ticks_ns;
+    watch->kernel_ticks_ns = clock_ns(clock_of_thread(tid, THREAD_CLOCK_TICKS)) -
+                             clock_ns(clock_of_thread(tid, THREAD_CLOCK_USER_TICKS));
+    return watch->kernel_ticks_ns - before_ns;
+}
+
+static void start_window(struct watch *watch)
+{
+    watch->window = (struct window){.start_cpu_ns = watch->cpu_ns};
+}
+
+// Returns true if the thread is on its way to needing a timer.
+static bool judge_perf(struct sampler *sampler, struct watch *watch)
+{
+    const struct window *window = &watch->window;
+    int64_t kernel_ns = (int64_t)window->kernel_gaps * sampler->sampling.period_ns;
+    int64_t length_ns = watch->cpu_ns - window->start_cpu_ns;
+    // At very high rates samples also go missing in user code, which the ticks tell apart.
+    bool is_in_kernel = kernel_ns >= KERNEL_NS && kernel_ns * (WINDOW_NS / KERNEL_NS) >= length_ns &&
+                        new_kernel_ns(watch) > 0;
+    bool is_deep = window->deep_samples >= 2 && window->deep_samples * 100 >= window->samples;
+    if ((is_in_kernel || is_deep) && !watch->is_out_of_reach) {
+        watch->is_out_of_reach = !cover_by_timer(sampler, watch);
+        return false;
+    }
+    if (length_ns >= (window->deep_samples ? 2 : 1) * WINDOW_NS || kernel_ns >= KERNEL_NS)
+        start_window(watch);
+    return window->kernel_gaps && kernel_ns * 4 >= length_ns;
+}
+
+static void judge_timer(struct sampler *sampler, struct watch *watch)
+{
+    int64_t length_ns = watch->cpu_ns - watch->window.start_cpu_ns;
+    if (!(watch->ring || watch->inherits) ||
+        length_ns < TIMER_STAY_NS << MIN(watch->times_on_timer, 8))
+        return;
+    bool is_in_kernel = !sampler->sampling.with_kernel && new_kernel_ns(watch) * 25 > length_ns;
+    if (is_in_kernel || watch->window.deep_samples) {
+        start_window(watch);
+    } else {
+        watch->times_on_timer++;
+        cover_by_perf_again(sampler, watch);
+    }
+}
+
+static bool review_thread(struct sampler *sampler, struct watch *watch)
+{
+    if (watch->coverage == COVER_NONE) {
+        if (!watch->is_out_of_reach && watch->cpu_ns - watch->start_cpu_ns >= STRANGER_NS)
+            cover_thread(sampler, watch);
+        else
+            explain(sampler, watch, missing(sampler, watch));
+        return false;
+    }
+    if (watch->coverage == COVER_TIMER) {
+        // Time that a timer has not seen yet will come with its next sample, as overruns.
+        uint64_t lost_ns = atomic_exchange(&watch->ticker->lost_ns, 0);
+        add_gap(sampler, watch, GAP_LOST, lost_ns / (uint64_t)sampler->sampling.period_ns);
+        judge_timer(sampler, watch);
+        return false;
+    }
+    // One period is left, for a sample that is due this moment.
+    explain(sampler, watch, missing(sampler, watch) - 1);
+    watch->was_full = false;
+    if (watch->probe && watch->coverage == COVER_SHARED &&
+        watch->cpu_ns > 4 * sampler->sampling.period_ns)
+        probe_discard(sampler, watch);
+    return judge_perf(sampler, watch);
+}
+
+void review_note_cpu(struct sampler *sampler, struct watch *watch, int64_t cpu_ns)
+{
+    sampler->known_cpu_ns += MAX(cpu_ns - watch->cpu_ns, 0);
+    watch->cpu_ns = MAX(cpu_ns, watch->cpu_ns);
+}
+
+// Time that no known thread has used points to a thread that no hook or record has shown us.
+static bool find_strangers(struct sampler *sampler, int64_t host_cpu_ns)
+{
+    int64_t stray_ns = host_cpu_ns - sampler->known_cpu_ns;
+    int64_t growth_ns = stray_ns - sampler->stray_cpu_ns;
+    if (growth_ns >= 0 && growth_ns < STRANGER_NS)
+        return false;
+    sampler->stray_cpu_ns = stray_ns;
+    return growth_ns > 0 && sampler_find_threads(sampler);
+}
+
+bool review_threads(struct sampler *sampler, int64_t host_cpu_ns)
+{
+    // The clocks are read before the rings, so no sample of the time that they show is still due.
+    struct threads *threads = &sampler->collector->threads;
+    THREADS_EACH (thread, threads) {
+        struct watch *watch = sampler_watch(sampler, thread->tid);
+        int64_t cpu_ns = clock_thread_ns(thread->tid);
+        watch->is_gone = cpu_ns < 0;
+        review_note_cpu(sampler, watch, cpu_ns);
+    }
+    sampler_drain(sampler);
+    if (find_strangers(sampler, host_cpu_ns)) {
+        THREADS_EACH (thread, threads) {
+            if (thread->watch && thread->watch->coverage == COVER_NONE)
+                review_note_cpu(sampler, thread->watch, clock_thread_ns(thread->tid));
+        }
+    }
+
+    bool wants_look = false;
+    THREADS_EACH (thread, threads) {
+        struct watch *watch = sampler_watch(sampler, thread->tid);
+        if (watch->is_gone)
+            sampler_bury(sampler, watch);
+        else if (!watch->has_ended)
+            wants_look |= review_thread(sampler, watch);
+    }
+    sampler->shared_was_full = false;
+    return wants_look;
+}
+
+// Inherited counters also run while a virtual CPU is held up, which the CPU clocks leave out.
+static int64_t total_ns(const struct sampler *sampler, int64_t host_cpu_ns)
+{
+    int64_t counted_ns = sampler->totals.count ? 0 : INT64_MAX;
+    ARRAY_EACH (fd, sampler->totals)
+        counted_ns += perf_count(*fd);
+    return MIN(counted_ns, host_cpu_ns);
+}
+
+void review_process(struct sampler *sampler, bool is_final)
+{
+    struct collector *collector = sampler->collector;
+    int64_t period_ns = sampler->sampling.period_ns;
+    int64_t host_cpu_ns = sampler_host_cpu_ns(sampler);
+    int64_t cpu_ns = sampler->earlier_cpu_ns + total_ns(sampler, host_cpu_ns);
+    cover_close_shared(sampler, false);
+    review_threads(sampler, host_cpu_ns);
+
+    int64_t waiting_ns = 0; // known time that will be accounted for later
+    THREADS_EACH (thread, &collector->threads) {
+        struct watch *watch = sampler_watch(sampler, thread->tid);
+        if (is_final && !watch->has_ended)
+            review_settle(sampler, watch);
+        waiting_ns += MAX(rest_ns(sampler, watch), 0);
+    }
+    probe_share_out(sampler, is_final);
+    waiting_ns += is_final ? 0 : MAX(sampler->short_ns, 0);
+
+    int64_t unknown_ns = cpu_ns - waiting_ns - (int64_t)collector->tally.samples * period_ns;
+    int64_t noise_ns = cpu_ns / 50 + 2 * MAX(period_ns, sampler->timer_samples || !sampler->has_perf ? sampler->tick_ns : 0);
+    if (unknown_ns > noise_ns)
+        collector_add_gap(collector, names_add(&collector->names, "%s", collector->program),
+                          GAP_UNSAMPLED, (uint64_t)(unknown_ns / period_ns));
+    if (is_final)
+        sampler->earlier_cpu_ns = cpu_ns;
+}

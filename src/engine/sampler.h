@@ -1,0 +1,165 @@
+// engine/sampler.h: keeps every thread of this process sampled, and feeds the collector.
+// Helper thread only. Four files share this state:
+//
+//   sampler.c  start and stop, and the way of a record from its ring to the collector
+//   cover.c    gives a thread an event and a ring, inherited events, or a timer
+//   probe.c    samples the part of a thread's life that is shorter than a period
+//   review.c   checks the samples against the CPU clocks, and changes a cover that sees too little
+#pragma once
+#include "engine/link.h"
+#include "event/attr.h"
+#include "profile/collector.h"
+#include "source/perf.h"
+#include "source/ticker_reader.h"
+
+// What the sampler knows of one thread.
+struct watch {
+    struct thread *thread;
+    struct slot *slot; // NULL if no hook has seen the thread, or once it has ended
+    enum coverage coverage;
+    bool has_ended; // its account is settled, though records of it may still come
+    bool is_gone;   // so is its clock
+    bool is_out_of_reach; // no cover could be had
+    bool inherits; // it has shared events, even while a timer samples it
+
+    struct perf_ring *ring; // its own; it stays for the records of mappings under a timer
+    uint32_t stack_bytes;   // what its perf samples can hold
+    struct probe *probe;
+    struct ticker *ticker; // the slot's, or else `own_ticker`
+    struct ticker own_ticker;
+    struct ticker_reader reader;
+    size_t reader_number; // its place in the sampler's list, from 1
+    int alarm; // a CPU timer that wakes the helper, or -1
+
+    int64_t start_cpu_ns;
+    int64_t cpu_ns; // as read before the latest drain
+    bool was_full;  // its ring, so the kernel may not have reported its losses yet
+
+    // The stretch of CPU time by which its cover is judged.
+    struct window {
+        int64_t start_cpu_ns;
+        uint64_t kernel_gaps;
+        uint64_t samples;
+        uint64_t deep_samples;
+    } window;
+    int64_t kernel_ticks_ns; // its time in the kernel when that was last asked
+    unsigned times_on_timer;
+};
+
+// A stack that stands for its share of the short threads' time.
+struct witness {
+    name_id label;
+    struct stack stack; // no sites if the sample fell in the kernel
+    double weight;
+};
+
+struct sampler {
+    struct link *link;
+    struct collector *collector;
+    int epoll;
+    int maps_fd;
+    int64_t may_scan_at_ns;
+    uint64_t random;
+    int64_t tick_ns;
+    struct order order;
+
+    bool has_perf;
+    int perf_refusal; // why not, as a negative errno
+    struct sampling sampling;
+    size_t ring_bytes;
+    ARRAY(int) totals; // inherited counters
+
+    ARRAY(struct perf_ring *) shared_rings; // by CPU; NULL for one that is offline
+    uint32_t shared_stack_bytes;
+    ARRAY(int) shared_events;
+    uint64_t shared_lost;
+    bool shared_was_full;
+
+    ARRAY(struct watch *) readers; // those with a ring or a ticker
+    size_t probes;
+    ARRAY(struct witness) witnesses;
+    size_t fresh_witnesses; // the last so many have stood for nothing yet
+    int64_t short_ns;       // time of ended threads that no sample stands for
+
+    int64_t process_start_ns; // the host's CPU time when sampling started
+    int64_t known_cpu_ns;     // what the threads' own clocks have shown of it since
+    int64_t stray_cpu_ns;     // the difference, when we last looked for new threads
+    int64_t earlier_cpu_ns;   // what was sampled before the helper last stopped
+    uint64_t interrupts;      // samples taken, whatever their weight
+    uint64_t timer_samples;
+};
+
+// sampler.c
+
+// `epoll` gets the rings. Each event's data is the thread's id, or 0.
+int sampler_choose_engine(struct sampler *sampler, struct link *link, struct collector *collector,
+                  int epoll, struct error *err);
+void sampler_start(struct sampler *sampler);
+// Releases everything. The slots of living threads are posted again for the next start.
+void sampler_stop(struct sampler *sampler);
+// Frees what the parent of a fork left behind. Its descriptors and rings did not come along.
+void sampler_forget(struct sampler *sampler);
+
+// Takes in new threads, the records so far, and ended threads.
+void sampler_drain(struct sampler *sampler);
+// Only the records. This much may happen in the middle of naming.
+void sampler_read_rings(struct sampler *sampler);
+
+struct watch *sampler_watch(struct sampler *sampler, pid_t tid);
+// Adds the threads that /proc lists and we have not heard of. Returns whether there were any.
+bool sampler_find_threads(struct sampler *sampler);
+// Settles the account of a thread that is gone, and forgets it.
+void sampler_bury(struct sampler *sampler, struct watch *watch);
+// The same for a thread whose own ring has hung up.
+void sampler_hang_up(struct sampler *sampler, pid_t tid);
+
+void sampler_scan_maps(struct sampler *sampler);
+void sampler_drop_unmapped(struct sampler *sampler);
+
+// The CPU time of the host's threads since sampling started.
+int64_t sampler_host_cpu_ns(const struct sampler *sampler);
+
+// While on, a host that starts to compute wakes the helper.
+void sampler_set_alarms(struct sampler *sampler, bool on);
+
+// cover.c
+
+// Decides the ring size and how many threads may have a ring of their own.
+void cover_plan(struct sampler *sampler);
+// Gives a thread the best cover that is to be had.
+void cover_thread(struct sampler *sampler, struct watch *watch);
+// Takes on the cover that a new thread has come with.
+void cover_adopt(struct sampler *sampler, struct watch *watch, enum coverage coverage);
+// Covers a thread and its future threads by inherited events. Returns 0 or a negative errno.
+int cover_share(struct sampler *sampler, struct watch *watch);
+bool cover_by_timer(struct sampler *sampler, struct watch *watch);
+// Back from the timer to the perf events that the thread had.
+void cover_by_perf_again(struct sampler *sampler, struct watch *watch);
+void cover_release(struct sampler *sampler, struct watch *watch);
+// Closes the inherited events whose threads are all gone, or all of them.
+void cover_close_shared(struct sampler *sampler, bool all);
+
+// probe.c
+
+// `odds` is 1 for a thread with its own ring, and else the slot's.
+void probe_start(struct sampler *sampler, struct watch *watch, unsigned odds);
+// True if the sample was the probe's, which keeps it.
+bool probe_take(struct sampler *sampler, struct watch *watch, const struct record *record);
+// Decides whether the probe counts, given the thread's time that no sample stands for.
+void probe_finish(struct sampler *sampler, struct watch *watch, int64_t rest_ns);
+void probe_discard(struct sampler *sampler, struct watch *watch);
+// Divides the short threads' time among the witnesses.
+void probe_share_out(struct sampler *sampler, bool is_final);
+void probe_clear_witnesses(struct sampler *sampler);
+
+// review.c
+
+// Drains, and accounts for every thread. Returns true if some thread wants another look soon.
+// `host_cpu_ns` is sampler_host_cpu_ns() as of just now.
+bool review_threads(struct sampler *sampler, int64_t host_cpu_ns);
+// Takes a reading of the thread's clock, unless it is negative.
+void review_note_cpu(struct sampler *sampler, struct watch *watch, int64_t cpu_ns);
+// Accounts for a thread's time up to `watch->cpu_ns`, as its cover changes or it ends.
+void review_settle(struct sampler *sampler, struct watch *watch);
+// Before a write: accounts for time that belongs to no known thread.
+void review_process(struct sampler *sampler, bool is_final);

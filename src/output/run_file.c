@@ -1,0 +1,367 @@
+#include "output/run_file.h"
+
+#include "base/clock.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define EARLIER_ENDING ".selfprof-old"
+#define MERGED_ENDING ".selfprof-new"
+#define PARTIAL_ENDING ".selfprof-partial"
+#define COMPACT_AFTER_BYTES ((off_t)(4 * MIB))
+// The one bit of a file's mode that means nothing: it tells the run that a write has failed.
+#define INCOMPLETE_MODE S_ISVTX
+
+// Each lock is on one byte.
+enum lock_byte {
+    WRITING, // exclusive
+    MEMBER,  // shared, by each process of the run
+    PINNED,  // shared; it goes with the descriptor, so it lasts through exec
+};
+
+static int set_lock(int fd, enum lock_byte byte, short type)
+{
+    struct flock lock = {.l_type = type, .l_start = byte, .l_len = 1};
+    int rc;
+    while ((rc = fcntl(fd, byte == PINNED ? F_OFD_SETLKW : F_SETLKW, &lock)) < 0 && errno == EINTR)
+        continue;
+    return rc;
+}
+
+static bool others_hold(int fd, enum lock_byte byte)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
+    return fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+static struct stat status_of(int fd)
+{
+    struct stat status = {0};
+    fstat(fd, &status);
+    return status;
+}
+
+static bool is_at(int fd, const char *path)
+{
+    struct stat named;
+    struct stat opened = status_of(fd);
+    return stat(path, &named) == 0 && named.st_ino == opened.st_ino && named.st_dev == opened.st_dev;
+}
+
+// The kernel's own stamps lag by a tick, which CLAIM_IF_OLDER would take for an earlier run.
+static void stamp(int fd)
+{
+    struct timespec now = ns_timespec(clock_ns(CLOCK_REALTIME));
+    futimens(fd, (struct timespec[]){now, now});
+}
+
+// Returns a descriptor with the write lock. Whoever held it may have replaced the file meanwhile.
+static int open_locked(const char *path, int flags, mode_t mode)
+{
+    for (;; flags &= ~O_EXCL) {
+        AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | flags, mode);
+        if (fd < 0)
+            return -1;
+        if (set_lock(fd, WRITING, F_WRLCK) < 0 || is_at(fd, path))
+            return take_fd(&fd);
+    }
+}
+
+static void join(struct run_file *file, int fd)
+{
+    file->fd = fd;
+    set_lock(fd, MEMBER, F_RDLCK);
+}
+
+static void lock(struct run_file *file)
+{
+    set_lock(file->fd, WRITING, F_WRLCK);
+    if (status_of(file->fd).st_nlink)
+        return;
+    int fd = open_locked(file->path, 0, DEFFILEMODE);
+    if (fd >= 0) {
+        close(file->fd);
+        join(file, fd);
+    }
+}
+
+static void unlock(const struct run_file *file)
+{
+    set_lock(file->fd, WRITING, F_UNLCK);
+}
+
+static char *sibling(const char *path, const char *ending)
+{
+    return must_format("%s%s", path, ending);
+}
+
+// /dev/stdout may lead to a regular file, but that one is the host's and must stay in its place.
+static bool is_stream(const char *path)
+{
+    static const char *const prefixes[] = {"/dev/std", "/dev/fd/", "/proc/"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    }
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+static int open_stream(const char *path, struct run_file *out, struct error *err)
+{
+    // Without O_NONBLOCK, a FIFO with no reader would hold up the host.
+    int fd = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno(err, "cannot write %s", path);
+    fcntl(fd, F_SETFL, O_APPEND);
+    *out = (struct run_file){.fd = fd, .path = must_format("%s", path), .is_stream = true};
+    return 0;
+}
+
+// Moves an earlier profile out of the way, and leaves *fd at a new file.
+static int set_aside(const char *path, int *fd, struct error *err)
+{
+    AUTO_FREE char *earlier = sibling(path, EARLIER_ENDING);
+    if (rename(path, earlier) < 0)
+        return error_from_errno(err, "cannot replace %s", path);
+    int fresh = open_locked(path, 0, status_of(*fd).st_mode & DEFFILEMODE);
+    if (fresh < 0) {
+        int rc = error_from_errno(err, "cannot write %s", path);
+        rename(earlier, path);
+        return rc;
+    }
+    close(*fd);
+    *fd = fresh;
+    return 0;
+}
+
+int run_file_open(const char *path, enum run_file_claim claim, int64_t since_ns,
+                  struct run_file *out, struct error *err)
+{
+    if (claim != CLAIM_NEW && is_stream(path))
+        return open_stream(path, out, err);
+    AUTO_CLOSE int fd = open_locked(path, claim == CLAIM_NEW ? O_EXCL : 0, DEFFILEMODE);
+    if (fd < 0)
+        return error_from_errno(err, "cannot write %s", path);
+    bool in_use = claim != CLAIM_JOIN && others_hold(fd, MEMBER);
+    if (claim == CLAIM_REPLACE && in_use)
+        return error_set(err, -EEXIST, "another run is writing %s", path);
+
+    // It is the file behind a symbolic link that is replaced, not the link.
+    struct stat status;
+    AUTO_FREE char *target =
+        lstat(path, &status) == 0 && S_ISLNK(status.st_mode) ? realpath(path, NULL) : NULL;
+    path = target ? target : path;
+
+    status = status_of(fd);
+    bool is_earlier = claim == CLAIM_REPLACE ||
+                      (claim == CLAIM_IF_OLDER && !in_use && timespec_ns(status.st_mtim) < since_ns);
+    int rc = is_earlier && status.st_size ? set_aside(path, &fd, err) : 0;
+    if (rc < 0)
+        return rc;
+    *out = (struct run_file){.path = must_format("%s", path)};
+    join(out, take_fd(&fd));
+    unlock(out);
+    return 0;
+}
+
+void run_file_adopt(const char *path, int fd, struct run_file *out)
+{
+    *out = (struct run_file){.path = must_format("%s", path)};
+    out->is_stream = !S_ISREG(status_of(fd).st_mode) || is_stream(path);
+    join(out, fd);
+}
+
+static void settle_earlier(const struct run_file *file, bool is_complete)
+{
+    AUTO_FREE char *earlier = sibling(file->path, EARLIER_ENDING);
+    AUTO_FREE char *partial = sibling(file->path, PARTIAL_ENDING);
+    if (is_complete) {
+        unlink(earlier);
+    } else if (access(earlier, F_OK) == 0) {
+        if (status_of(file->fd).st_size)
+            rename(file->path, partial);
+        rename(earlier, file->path);
+    }
+}
+
+void run_file_pin(struct run_file *file)
+{
+    if (!file->is_stream) {
+        lock(file);
+        set_lock(file->fd, PINNED, F_RDLCK);
+        unlock(file);
+    }
+    // This does nothing without O_ASYNC.
+    fcntl(file->fd, F_SETSIG, SIGNAL_WAKE);
+}
+
+bool run_file_is_in_reach(const struct run_file *file)
+{
+    return is_at(file->fd, file->path) && getuid() == geteuid() && access(file->path, R_OK | W_OK) == 0;
+}
+
+// The size without a last line that a killed process left unfinished.
+static off_t size_of_whole_lines(int fd)
+{
+    char block[512];
+    for (off_t end = status_of(fd).st_size; end > 0;) {
+        size_t size = (size_t)MIN(end, (off_t)sizeof(block));
+        end -= (off_t)size;
+        if (pread(fd, block, size, end) != (ssize_t)size)
+            return end + (off_t)size;
+        const char *newline = memrchr(block, '\n', size);
+        if (newline)
+            return end + (newline - block) + 1;
+    }
+    return 0;
+}
+
+// Makes the tree's lines the end of the file from `offset` on. Returns the new size.
+static off_t write_at(int fd, off_t offset, const struct calltree *tree, const struct names *names)
+{
+    lseek(fd, offset, SEEK_SET);
+    int rc = folded_write(fd, tree, names);
+    off_t end = rc < 0 ? rc : lseek(fd, 0, SEEK_CUR);
+    if (end >= 0 && end < status_of(fd).st_size && ftruncate(fd, end) < 0)
+        return -errno;
+    stamp(fd);
+    return end;
+}
+
+static int append_locked(struct run_file *file, const struct calltree *tree,
+                         const struct names *names)
+{
+    off_t start = size_of_whole_lines(file->fd);
+    off_t end = write_at(file->fd, start, tree, names);
+    if (end < 0)
+        return ftruncate(file->fd, start) < 0 ? -errno : (int)end;
+    file->added_bytes += end - start;
+    if (start == 0)
+        file->merged_bytes = end;
+    return 0;
+}
+
+int run_file_append(struct run_file *file, const struct calltree *tree, const struct names *names,
+                    struct error *err)
+{
+    int rc;
+    if (file->is_stream) {
+        set_lock(file->fd, WRITING, F_WRLCK);
+        rc = folded_write(file->fd, tree, names);
+    } else {
+        lock(file);
+        rc = append_locked(file, tree, names);
+    }
+    unlock(file);
+    errno = -rc;
+    return rc < 0 ? error_from_errno(err, "cannot write %s", file->path) : 0;
+}
+
+// A file with the owner and mode of ours, to take its place in one step; or -1.
+static int open_successor(const struct run_file *file, const char *path)
+{
+    if (others_hold(file->fd, PINNED) || !is_at(file->fd, file->path))
+        return -1;
+    struct stat status = status_of(file->fd);
+    unlink(path);
+    AUTO_CLOSE int fd = open_locked(path, O_EXCL, S_IRUSR | S_IWUSR);
+    if (fd >= 0 && fchown(fd, status.st_uid, status.st_gid) == 0 && fchmod(fd, status.st_mode) == 0)
+        return take_fd(&fd);
+    unlink(path);
+    return -1;
+}
+
+// On failure the file stays as it is: valid, with repeats.
+static void rewrite(struct run_file *file, const struct calltree *tree, const struct names *names)
+{
+    AUTO_FREE char *path = sibling(file->path, MERGED_ENDING);
+    AUTO_CLOSE int successor = open_successor(file, path);
+    if (successor < 0) {
+        write_at(file->fd, 0, tree, names);
+    } else if (write_at(successor, 0, tree, names) >= 0 && rename(path, file->path) == 0) {
+        close(file->fd);
+        join(file, take_fd(&successor));
+    } else {
+        unlink(path);
+    }
+}
+
+static node_id add_revised(void *revised, struct calltree *into, node_id parent, uint32_t name)
+{
+    return calltree_child(into, parent, ((name_id *)revised)[name]);
+}
+
+static void revise(struct calltree *tree, struct names *names, const struct reviser *reviser,
+                   bool is_last_chance)
+{
+    size_t count = names->all.count;
+    AUTO_FREE name_id *revised = must_alloc(count + 1, sizeof(*revised));
+    bool changed = false;
+    for (name_id id = 1; id <= count; id++) {
+        revised[id] = reviser->revise(reviser->context, names, id, is_last_chance);
+        changed |= revised[id] != id;
+    }
+    if (!changed)
+        return;
+    struct calltree before = *tree;
+    *tree = (struct calltree){0};
+    calltree_translate(&before, tree, add_revised, revised);
+    calltree_clear(&before);
+}
+
+static void merge_locked(struct run_file *file, const struct reviser *reviser, bool is_last)
+{
+    struct calltree tree = {0};
+    struct names names = {0};
+    if (folded_read(file->fd, &tree, &names) == 0) {
+        revise(&tree, &names, reviser, is_last);
+        rewrite(file, &tree, &names);
+    }
+    calltree_clear(&tree);
+    names_clear(&names);
+    file->merged_bytes = status_of(file->fd).st_size;
+    file->added_bytes = 0;
+}
+
+void run_file_compact(struct run_file *file, const struct reviser *reviser)
+{
+    if (file->is_stream || file->added_bytes < COMPACT_AFTER_BYTES)
+        return;
+    lock(file);
+    if (status_of(file->fd).st_size > 2 * file->merged_bytes + COMPACT_AFTER_BYTES)
+        merge_locked(file, reviser, false);
+    unlock(file);
+}
+
+// Returns whether a write had failed before.
+static bool leave_locked(struct run_file *file, bool is_complete, const struct reviser *reviser)
+{
+    struct stat status = status_of(file->fd);
+    bool had_failed = status.st_mode & INCOMPLETE_MODE;
+    bool is_last = !others_hold(file->fd, MEMBER);
+    if (!is_complete)
+        fchmod(file->fd, status.st_mode | INCOMPLETE_MODE);
+    if (reviser->has_news || (is_last && (status.st_size != file->merged_bytes || reviser->has_last_word)))
+        merge_locked(file, reviser, is_last);
+    if (is_last && (had_failed || !is_complete))
+        fchmod(file->fd, status.st_mode & ~(mode_t)INCOMPLETE_MODE);
+    if (is_last)
+        settle_earlier(file, is_complete && !had_failed);
+    return had_failed;
+}
+
+bool run_file_close(struct run_file *file, bool is_complete, const struct reviser *reviser)
+{
+    bool is_told = false;
+    if (!file->is_stream) {
+        lock(file);
+        is_told = leave_locked(file, is_complete, reviser);
+        // Before the write lock goes, or the next to leave would not know that it is the last.
+        set_lock(file->fd, MEMBER, F_UNLCK);
+    }
+    close_fd(&file->fd);
+    free(file->path);
+    file->path = NULL;
+    return is_complete || is_told;
+}

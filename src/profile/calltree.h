@@ -1,0 +1,37 @@
+// profile/calltree.h: counts by stack, with each distinct path stored once. What a key means is the
+// owner's business. All zero is an empty tree.
+#pragma once
+#include "base/alloc.h"
+#include "base/table.h"
+
+// Nodes are numbered from 1, parents before their children. 0 is the root, which has no frame.
+typedef uint32_t node_id;
+
+struct node {
+    node_id parent;
+    uint32_t key;
+    uint64_t count; // of stacks that end here
+};
+
+struct calltree {
+    ARRAY(struct node) nodes;
+    struct table by_edge;
+};
+
+// Adds the node if it is new.
+node_id calltree_child(struct calltree *tree, node_id parent, uint32_t key);
+void calltree_clear(struct calltree *tree);
+
+// Valid until the next node is added.
+static inline struct node *calltree_node(const struct calltree *tree, node_id id)
+{
+    return &tree->nodes.items[id - 1];
+}
+
+// Appends, below `parent` in `into`, the frames that `key` stands for. Returns the last.
+typedef node_id calltree_translator(void *context, struct calltree *into, node_id parent,
+                                    uint32_t key);
+
+// Adds every stack of `from` to `into`, frame by frame.
+void calltree_translate(const struct calltree *from, struct calltree *into,
+                        calltree_translator *translate, void *context);

@@ -1,0 +1,115 @@
+#include "symbol/symtab.h"
+
+#include "unwind/code.h"
+
+static size_t unversioned_length(const char *name)
+{
+    return strcspn(name, "@");
+}
+
+// Among aliases a person would write `read`, not `__libc_read`, and `open`, not `open64`.
+static bool is_better(const struct symbol *a, const struct symbol *b)
+{
+    int order = COMPARE(b->start, a->start);
+    if (!order)
+        order = COMPARE(strspn(a->name, "_"), strspn(b->name, "_"));
+    if (!order)
+        order = COMPARE(a->is_local, b->is_local);
+    if (!order)
+        order = COMPARE(unversioned_length(a->name), unversioned_length(b->name));
+    return (order ? order : strcmp(a->name, b->name)) < 0;
+}
+
+// Assembly often leaves a symbol without a size. It then names the function that starts there.
+static bool covers(const GElf_Sym *entry, const struct lookup *lookup)
+{
+    return entry->st_size ? lookup->address - entry->st_value < entry->st_size
+                          : lookup->function_start == entry->st_value;
+}
+
+static bool is_code(const GElf_Sym *entry)
+{
+    int type = GELF_ST_TYPE(entry->st_info);
+    return entry->st_shndx != SHN_UNDEF && entry->st_shndx != SHN_ABS && entry->st_value &&
+           (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE);
+}
+
+static void match_table(Elf *elf, Elf_Data *entries, size_t names, struct lookups lookups)
+{
+    struct lookup *end = lookups.items + lookups.count;
+    GElf_Sym entry;
+    for (int i = 0; gelf_getsym(entries, i, &entry); i++) {
+        if (!is_code(&entry))
+            continue;
+        for (struct lookup *lookup = lookups.items + ARRAY_RANK(lookups, entry.st_value);
+             lookup < end && covers(&entry, lookup); lookup++) {
+            struct symbol symbol = {elf_strptr(elf, names, entry.st_name), entry.st_value,
+                                    GELF_ST_BIND(entry.st_info) == STB_LOCAL};
+            if (symbol.name && symbol.name[0] &&
+                (!lookup->symbol.name || is_better(&symbol, &lookup->symbol)))
+                lookup->symbol = symbol;
+        }
+    }
+}
+
+// The next section of a type after *section, which starts as NULL.
+static Elf_Data *next_of_type(Elf *elf, uint32_t type, Elf_Scn **section, GElf_Shdr *header)
+{
+    while ((*section = elf_nextscn(elf, *section))) {
+        if (gelf_getshdr(*section, header) && header->sh_type == type)
+            return elf_getdata(*section, NULL);
+    }
+    return NULL;
+}
+
+void symtab_match(const struct image *image, struct lookups lookups)
+{
+    static const uint32_t types[] = {SHT_SYMTAB, SHT_DYNSYM};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        Elf_Scn *section = NULL;
+        GElf_Shdr header;
+        Elf_Data *entries = next_of_type(image->elf, types[i], &section, &header);
+        if (entries)
+            match_table(image->elf, entries, header.sh_link, lookups);
+    }
+}
+
+static const char *symbol_name(Elf *elf, size_t table, size_t index)
+{
+    Elf_Scn *section = elf_getscn(elf, table);
+    GElf_Shdr header;
+    GElf_Sym entry;
+    if (!index || !section || !gelf_getshdr(section, &header) ||
+        !gelf_getsym(elf_getdata(section, NULL), (int)index, &entry))
+        return NULL;
+    return elf_strptr(elf, header.sh_link, entry.st_name);
+}
+
+static const char *relocated_name(Elf *elf, uint64_t slot)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    for (Elf_Data *data; (data = next_of_type(elf, SHT_RELA, &section, &header));) {
+        GElf_Rela relocation;
+        for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
+            if (relocation.r_offset == slot)
+                return symbol_name(elf, header.sh_link, GELF_R_SYM(relocation.r_info));
+        }
+    }
+    return NULL;
+}
+
+const char *symtab_plt_target(const struct image *image, uint64_t address)
+{
+    static const char *const sections[] = {".plt", ".plt.sec", ".plt.got"};
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        GElf_Shdr header;
+        if (!image_section(image, sections[i], &header) ||
+            address - header.sh_addr >= header.sh_size)
+            continue;
+        uint64_t stub_bytes = header.sh_entsize ? header.sh_entsize : 16;
+        uint64_t slot = code_plt_slot(image, address - (address - header.sh_addr) % stub_bytes);
+        return slot ? relocated_name(image->elf, slot) : NULL;
+    }
+    return NULL;
+}

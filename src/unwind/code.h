@@ -1,0 +1,9 @@
+// unwind/code.h: the little that we read from machine code. One implementation per CPU family.
+#pragma once
+#include "process/image.h"
+
+// Whether the instruction that ends at `address` could be a call.
+bool code_follows_call(const struct image *image, uint64_t address);
+
+// The address of the pointer that the PLT stub at `address` jumps through, or 0.
+uint64_t code_plt_slot(const struct image *image, uint64_t address);

@@ -1,0 +1,40 @@
+#include "unwind/code.h"
+
+enum {
+    CALL_RELATIVE = 0xe8,
+    GROUP_5 = 0xff, // indirect calls and jumps; the next byte tells which
+    JUMP_RIP_RELATIVE = 0x25,
+    BOUND_PREFIX = 0xf2,
+    LONGEST_CALL = 7,
+};
+
+bool code_follows_call(const struct image *image, uint64_t address)
+{
+    for (size_t length = 2; length <= LONGEST_CALL; length++) {
+        size_t size;
+        const uint8_t *code = image_bytes_at(image, address - length, &size);
+        if (size < length)
+            return false;
+        if ((length == 5 && code[0] == CALL_RELATIVE) ||
+            (code[0] == GROUP_5 && (code[1] >> 3 & 7) == 2))
+            return true;
+    }
+    return false;
+}
+
+uint64_t code_plt_slot(const struct image *image, uint64_t address)
+{
+    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    int32_t distance;
+    size_t size;
+    const uint8_t *code = image_bytes_at(image, address, &size);
+    if (size < sizeof(endbr64) + 3 + sizeof(distance))
+        return 0;
+
+    size_t at = memcmp(code, endbr64, sizeof(endbr64)) == 0 ? sizeof(endbr64) : 0;
+    at += code[at] == BOUND_PREFIX;
+    if (code[at] != GROUP_5 || code[at + 1] != JUMP_RIP_RELATIVE)
+        return 0;
+    memcpy(&distance, code + at + 2, sizeof(distance));
+    return address + at + 2 + sizeof(distance) + (uint64_t)(int64_t)distance;
+}

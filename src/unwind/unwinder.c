@@ -1,0 +1,193 @@
+#include "unwind/unwinder.h"
+
+#include "unwind/cfi.h"
+#include "unwind/rule.h"
+
+#define WORD sizeof(uint64_t)
+// Marks a return address in the cache, since the same number can be an interrupted one too.
+#define RETURN_KEY (UINT64_C(1) << 63)
+// A frame pointer that is further above the stack pointer is taken for some other value.
+#define LARGEST_FRAME_BYTES MIB
+
+// Most steps need only these three registers, and only these are kept up to date.
+struct frame {
+    uint64_t pc, sp, fp;
+    bool is_return;
+};
+
+struct walk {
+    struct unwinder *unwinder;
+    struct stack *stack;
+    const uint8_t *copy;
+    size_t copy_bytes;
+    // All registers, as of the frame whose stack pointer they hold.
+    struct registers registers;
+};
+
+enum step {
+    STEP_TAKEN,
+    STEP_OUTERMOST,
+    STEP_FAILED,
+    STEP_NEEDS_REGISTER,
+};
+
+static bool read_word(void *context, uint64_t address, uint64_t *out)
+{
+    struct walk *walk = context;
+    uint64_t offset = address - walk->stack->sp;
+    if (offset < walk->copy_bytes && offset + WORD <= walk->copy_bytes) {
+        memcpy(out, walk->copy + offset, WORD);
+        return true;
+    }
+    if (address > walk->stack->sp)
+        walk->stack->needed_bytes = offset + WORD;
+    return false;
+}
+
+static __attribute__((noinline)) union rule learn(struct unwinder *unwinder, uint64_t key,
+                                                  uint64_t pc, bool is_return)
+{
+    union rule rule = rule_learn(unwinder->maps, pc, is_return);
+    // Stray values would fill the cache, and a mapping may yet appear under them.
+    if (rule.kind != RULE_NOT_A_FRAME)
+        table_put(&unwinder->rules, key, rule.packed);
+    return rule;
+}
+
+static inline union rule rule_for(struct unwinder *unwinder, struct frame frame)
+{
+    uint64_t key = frame.pc ^ (frame.is_return ? RETURN_KEY : 0);
+    union rule rule = {.packed = table_get(&unwinder->rules, key)};
+    return rule.packed ? rule : learn(unwinder, key, frame.pc, frame.is_return);
+}
+
+static inline bool step_to(struct walk *walk, struct frame *frame, uint64_t cfa, unsigned fp_words)
+{
+    if (cfa <= frame->sp || !read_word(walk, cfa - WORD, &frame->pc))
+        return false;
+    // In an epilogue, a slot below the stack pointer has been popped into the register already.
+    uint64_t fp_slot = cfa - fp_words * WORD;
+    if (fp_words && fp_slot >= frame->sp && !read_word(walk, fp_slot, &frame->fp))
+        return false;
+    frame->sp = cfa;
+    frame->is_return = true;
+    return true;
+}
+
+static struct frame frame_of(const struct registers *registers, bool is_return)
+{
+    const uint64_t *value = registers->value;
+    bool has_fp = registers->known & REGISTER_BIT(CPU_REG_FP);
+    return (struct frame){value[CPU_REG_PC], value[CPU_REG_SP], has_fp ? value[CPU_REG_FP] : 0,
+                          is_return};
+}
+
+static enum step step_by_libunwind(struct walk *walk, struct frame *frame, site_id id)
+{
+    const struct site *site = modules_site(walk->unwinder->maps->modules, id);
+    struct cfi_step step = {
+        .module = site->module, .read_stack = read_word, .context = walk, .registers = walk->registers};
+    struct registers *registers = &step.registers;
+    if (registers->value[CPU_REG_SP] != frame->sp)
+        registers->known =
+            REGISTER_BIT(CPU_REG_PC) | REGISTER_BIT(CPU_REG_SP) | REGISTER_BIT(CPU_REG_FP);
+    registers->value[CPU_REG_PC] = site->address;
+    registers->value[CPU_REG_SP] = frame->sp;
+    registers->value[CPU_REG_FP] = frame->fp;
+
+    enum cfi_result result = cfi_step(&step);
+    if (result != CFI_STEPPED || registers->value[CPU_REG_SP] < frame->sp)
+        return result == CFI_NEEDS_REGISTER ? STEP_NEEDS_REGISTER : STEP_FAILED;
+    walk->registers = *registers;
+    *frame = frame_of(registers, !step.was_signal_frame);
+    return STEP_TAKEN;
+}
+
+static __attribute__((noinline)) enum step step_slowly(struct walk *walk, struct frame *frame,
+                                                       union rule rule)
+{
+    if (rule.kind <= RULE_FROM_FP || rule.kind == RULE_LIBUNWIND)
+        return step_by_libunwind(walk, frame, rule.site);
+    if (rule.kind == RULE_FRAME_POINTER && frame->fp % WORD == 0 &&
+        frame->fp - frame->sp < LARGEST_FRAME_BYTES &&
+        step_to(walk, frame, frame->fp + 2 * WORD, 2))
+        return frame->pc ? STEP_TAKEN : STEP_FAILED;
+    return rule.kind == RULE_OUTERMOST ? STEP_OUTERMOST : STEP_FAILED;
+}
+
+// With `use_rules` off, every step is libunwind's and all registers stay known.
+static enum step walk_frames(struct walk *walk, bool use_rules)
+{
+    struct stack *stack = walk->stack;
+    struct frame frame = frame_of(&walk->registers, false);
+    size_t depth = stack->depth;
+    enum step step = STEP_TAKEN;
+    while (step == STEP_TAKEN && depth < STACK_MAX_FRAMES) {
+        // Coroutine libraries end a stack with a null return address.
+        if (frame.is_return && !frame.pc) {
+            step = STEP_OUTERMOST;
+            break;
+        }
+        union rule rule = rule_for(walk->unwinder, frame);
+        if (rule.kind == RULE_NOT_A_FRAME && frame.is_return)
+            break;
+        stack->sites[depth++] = rule.site;
+
+        if (use_rules && rule.kind <= RULE_FROM_FP) {
+            uint64_t cfa = (rule.kind == RULE_FROM_SP ? frame.sp : frame.fp) + rule.cfa_words * WORD;
+            step = step_to(walk, &frame, cfa, rule.fp_words) ? STEP_TAKEN : STEP_FAILED;
+        } else {
+            struct frame moved = frame; // so that `frame` can stay in registers
+            step = step_slowly(walk, &moved, rule);
+            frame = moved;
+        }
+    }
+    stack->depth = depth;
+    stack->needed_bytes = MAX(stack->needed_bytes, frame.sp - stack->sp);
+    return step;
+}
+
+static struct registers registers_of(const struct record_sample *sample)
+{
+    struct registers registers = {0};
+    const uint64_t *next = sample->registers;
+    uint64_t left = sample->register_mask;
+    for (int i = 0; i < CPU_REG_COUNT; i++) {
+        // Skips the registers that were recorded and that we have no use for.
+        for (; left && __builtin_ctzll(left) < CPU_REGISTERS[i].perf; left &= left - 1)
+            next++;
+        if (left & REGISTER_BIT(CPU_REGISTERS[i].perf)) {
+            registers.value[CPU_REGISTERS[i].dwarf] = *next;
+            registers.known |= REGISTER_BIT(CPU_REGISTERS[i].dwarf);
+        }
+    }
+    return registers;
+}
+
+void unwinder_walk(struct unwinder *unwinder, const struct record_sample *sample,
+                   struct stack *stack)
+{
+    stack->is_whole = false;
+    stack->needed_bytes = 0;
+    if (!sample->registers)
+        return;
+    if (unwinder->generation != unwinder->maps->generation)
+        unwinder_clear(unwinder);
+
+    size_t depth = stack->depth;
+    enum step last = STEP_NEEDS_REGISTER;
+    for (int round = 0; round < 2 && last == STEP_NEEDS_REGISTER; round++) {
+        struct walk walk = {unwinder, stack, sample->stack, sample->stack_bytes,
+                            registers_of(sample)};
+        stack->sp = walk.registers.value[CPU_REG_SP];
+        stack->depth = depth;
+        last = walk_frames(&walk, round == 0);
+    }
+    stack->is_whole = last == STEP_OUTERMOST;
+}
+
+void unwinder_clear(struct unwinder *unwinder)
+{
+    table_clear(&unwinder->rules);
+    unwinder->generation = unwinder->maps->generation;
+}
