@@ -17,6 +17,9 @@ ENGINE_LIBS := -lunwind-$(CPU) -ldw -lelf -liberty -llzma -lz
 # DT_RPATH comes before LD_LIBRARY_PATH, which is the host's and may hold other builds of these.
 ENGINE_RPATH := $(abspath $(dir $(shell $(CC) -print-file-name=libdw.so)))
 
+PACKAGES = CC='$(CC)' sh .ci/packages
+PARALLEL = $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 ENGINE_ONLY := src/engine/entry.c src/engine/namespace.c
 CORE_OBJECTS := $(call objects,$(filter-out $(ENGINE_ONLY),$(wildcard src/*/*.c)))
@@ -42,10 +45,12 @@ $(BUILD)/libselfprof-engine.so: $(call objects,$(ENGINE_ONLY)) $(CORE)
 	$(SHARED) -Wl,--disable-new-dtags,-rpath,$(ENGINE_RPATH) $^ $(ENGINE_LIBS) -o $@
 
 $(BUILD)/packages-checked:
-	@CC='$(CC)' sh .ci/packages check build
+	@$(PACKAGES) check build
 	@mkdir -p $(@D) && touch $@
 
 clean:
 	rm -rf $(BUILD)
+
+include tests/tests.mk
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

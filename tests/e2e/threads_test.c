@@ -1,0 +1,76 @@
+// Every thread is sampled, once.
+#include "support/run.h"
+
+TEST(constructors_destructors_and_their_threads_are_sampled)
+{
+    compile("early.so", "cc -shared -fPIC -DEARLY", "fixtures/plugin.c");
+    compile("host", "cc -Wl,--no-as-needed $PWD/early.so", "programs/loader.c");
+    compile("late_host", "cc -Wl,--no-as-needed $PWD/early.so -ljemalloc", "programs/basics.c");
+    EACH_MODE (mode) {
+        struct profile profile = expect_unharmed(mode, "@ ./host after_command $PWD/early.so true");
+        EXPECT_BETWEEN(profile_count(&profile, "plugin_run;worker"), 150, 250);
+        EXPECT_BETWEEN(profile_count(&profile, "early_thread*hot"), 45, 90);
+        EXPECT_BETWEEN(profile_percent_whole(&profile), 97, 100);
+    }
+    // With another allocator we start late, and find a thread that exists already.
+    expect_unharmed_and_seen("@ ./late_host hot 0", "hot", 60);
+}
+
+TEST(glibcs_own_threads_are_sampled)
+{
+    expect_unharmed_and_seen("@ threads timer_callback", "callback;hot", 60);
+    expect_unharmed_and_seen("@ threads aio_callback", "hot", 240);
+}
+
+TEST(a_raw_clone_is_sampled_or_else_marked)
+{
+    EACH_MODE (mode) {
+        for (int hidden = 0; hidden < 2; hidden++) {
+            struct profile profile = expect_unharmed(mode, TEXT("@ threads raw_clone %s", hidden ? "hidden" : ""));
+            EXPECT_BETWEEN(profile.total, 225, 310);
+            EXPECT_BETWEEN(profile_count(&profile, mode_has_perf(mode) ? "raw_thread;hot" : "[unsampled]"),
+                           hidden ? 150 : 200, 310);
+        }
+    }
+}
+
+TEST(ten_thousand_threads_fit_the_default_limits)
+{
+    if (RUN(AS_USER, "threads crowd 10000 0 1").status != 0)
+        test_skip("this user may not have 10,000 threads");
+    EACH_MODE (mode) {
+        struct profile profile = expect_unharmed(mode, "@ threads crowd 10000 40 1000");
+        EXPECT_BETWEEN(profile_count(&profile, "hot"), 320, 520);
+        EXPECT_BETWEEN(profile_count(&profile, "w9000;*;hot"), 20, 70);
+    }
+}
+
+TEST(each_of_500_busy_threads_is_sampled_with_little_locked_memory)
+{
+    EACH_MODE (mode) {
+        struct profile profile = PROFILE(mode, "ulimit -l 64; @ threads crowd 500 16 1");
+        EXPECT_BETWEEN(profile_count(&profile, "hot"), 0.9 * 8000, 1.1 * 8000);
+        EXPECT_TEXT(SHELL("grep ';hot' selfprof.* | cut -d';' -f1 | uniq | wc -l"), "500\n");
+    }
+}
+
+TEST(eight_programs_at_once_share_the_locked_memory)
+{
+    RUN(AS_USER, "ulimit -l 64; for i in 1 2 3 4 5 6 7 8; do SELFPROF_OUTPUT=$i @ threads crowd 4 40 1 & done; wait");
+    for (int i = 1; i <= 8; i++) {
+        struct profile profile = profile_load(TEXT("%d", i));
+        EXPECT_BETWEEN(profile_count(&profile, "hot"), 110, 230);
+    }
+}
+
+TEST(threads_shorter_than_a_period_appear_in_proportion)
+{
+    EACH_MODE (mode) {
+        struct profile alone = PROFILE(mode, "@ threads short");
+        EXPECT_BETWEEN(profile_count(&alone, "brief_thread;briefer"), 150, 560);
+        struct profile mixed = PROFILE(mode, "@ threads short mixed");
+        EXPECT_BETWEEN(profile_count(&mixed, "briefer"), 130, 600);
+        EXPECT_BETWEEN(profile_count(&mixed, "brief"), 600, 1350);
+        EXPECT_BETWEEN(mixed.total, 0.8 * mixed.cpu_ms, 1.1 * mixed.cpu_ms);
+    }
+}

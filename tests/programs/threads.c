@@ -1,0 +1,137 @@
+// Threads of every origin, and crowds of them.
+#include "work.h"
+
+#include <aio.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
+
+HOT(brief)
+HOT(briefer)
+
+static sem_t done;
+static pthread_barrier_t barrier;
+
+static void callback(UNUSED union sigval value)
+{
+    hot(HOT_MS);
+    sem_post(&done);
+}
+
+static const struct sigevent in_thread = {.sigev_notify = SIGEV_THREAD,
+                                          .sigev_notify_function = callback};
+
+SCENARIO(timer_callback)
+{
+    timer_t timer;
+    struct sigevent event = in_thread;
+    sem_init(&done, 0, 0);
+    CHECK(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    CHECK(timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 300000000}}, NULL) == 0);
+    sem_wait(&done);
+}
+
+static void long_callback(union sigval value)
+{
+    hot(3 * HOT_MS);
+    callback(value);
+}
+
+SCENARIO(aio_callback)
+{
+    static char byte;
+    static struct aiocb request = {.aio_buf = &byte, .aio_nbytes = 1};
+    request.aio_fildes = open("/dev/zero", O_RDONLY);
+    request.aio_sigevent = in_thread;
+    request.aio_sigevent.sigev_notify_function = long_callback;
+    sem_init(&done, 0, 0);
+    usleep(300000);
+    CHECK(aio_read(&request) == 0);
+    sem_wait(&done);
+}
+
+static atomic_bool clone_is_done;
+
+static int raw_thread(UNUSED void *unused)
+{
+    hot(4 * HOT_MS);
+    clone_is_done = true;
+    return 0;
+}
+
+// "hidden" goes past any wrapper of clone().
+SCENARIO(raw_clone)
+{
+    extern __typeof__(clone) unwrapped_clone __asm__("__clone");
+    static _Alignas(16) char stack[16384];
+    int flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM;
+    CHECK((arguments[2] ? unwrapped_clone : clone)(raw_thread, stack + sizeof(stack), flags, NULL) > 0);
+    while (!clone_is_done)
+        usleep(1000);
+}
+
+static void *cancelled_thread(void *unused)
+{
+    hot(HOT_MS);
+    sem_post(&done);
+    pause();
+    return unused;
+}
+
+SCENARIO(cancel)
+{
+    void *result;
+    sem_init(&done, 0, 0);
+    pthread_t thread = start_thread(cancelled_thread, NULL);
+    sem_wait(&done);
+    pthread_cancel(thread);
+    pthread_join(thread, &result);
+    printf("%d\n", result == PTHREAD_CANCELED);
+}
+
+static void *crowd_member(void *number)
+{
+    char name[16];
+    snprintf(name, sizeof(name), "w%d", (int)(intptr_t)number);
+    prctl(PR_SET_NAME, name);
+    pthread_barrier_wait(&barrier);
+    if ((intptr_t)number % number_argument(4) == 0)
+        hot((double)number_argument(3));
+    return NULL;
+}
+
+// COUNT MS STEP: that many threads at once, of which every STEPth works for MS.
+SCENARIO(crowd)
+{
+    long count = number_argument(2);
+    pthread_t *threads = calloc((size_t)count, sizeof(*threads));
+    pthread_attr_t attr;
+    pthread_attr_init(&attr);
+    pthread_attr_setstacksize(&attr, 65536);
+    pthread_barrier_init(&barrier, NULL, (unsigned)count);
+    for (long i = 0; i < count; i++)
+        CHECK(pthread_create(&threads[i], &attr, crowd_member, (void *)i) == 0);
+    for (long i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+    free(threads);
+}
+
+static void *brief_thread(void *is_briefer)
+{
+    is_briefer ? briefer(0.1) : brief(0.3);
+    return NULL;
+}
+
+// 3,000 threads of 0.1 ms, each followed by one of 0.3 ms if there is an argument.
+SCENARIO(short)
+{
+    for (int i = 0; i < 3000; i++) {
+        pthread_join(start_thread(brief_thread, "yes"), NULL);
+        if (arguments[2])
+            pthread_join(start_thread(brief_thread, NULL), NULL);
+    }
+}
+
+SCENARIO_MAIN

@@ -1,0 +1,72 @@
+#include "support/capture.h"
+#include "support/run.h"
+
+TEST(a_mapping_replaces_exactly_what_it_covers)
+{
+    enum { PAGES = 64 };
+    struct { uint64_t inode, offset; } truth[PAGES] = {{0}};
+    struct modules modules = {0};
+    struct maps maps = {.modules = &modules};
+    uint64_t seed = 1;
+    size_t wrong = 0;
+    for (uint64_t inode = 1; inode < 300; inode++) {
+        uint64_t start = random_below(&seed, PAGES);
+        uint64_t length = 1 + random_below(&seed, MIN(PAGES - start, 12));
+        maps_add(&maps, &(struct record_mmap){start << 12, length << 12, 0, inode, TEXT("/absent/%lu", inode)});
+        for (uint64_t i = 0; i < length; i++) {
+            truth[start + i].inode = inode;
+            truth[start + i].offset = i << 12;
+        }
+        for (uint64_t page = 0; page < PAGES; page++) {
+            uint64_t address;
+            const struct module *module = maps_resolve(&maps, page << 12, &address);
+            wrong += strtoull(module_name(module), NULL, 10) != truth[page].inode || address != truth[page].offset;
+        }
+    }
+    EXPECT_EQUAL(wrong, 0);
+    maps_clear(&maps);
+    modules_clear(&modules);
+}
+
+// Returns whether libunwind got to the end too: it gives up in some epilogues, where we go on.
+static bool expect_same_stack(struct capture *capture, struct unwinder *unwinder,
+                              const struct record_sample *sample)
+{
+    static site_id sites[STACK_MAX_FRAMES];
+    static uint64_t pcs[STACK_MAX_FRAMES];
+    struct stack ours = {.sites = sites};
+    unwinder_walk(unwinder, sample, &ours);
+    size_t depth = capture_unwind_plainly(capture, sample, pcs, COUNT_OF(pcs));
+    size_t same = 0;
+    for (uint64_t address; same < MIN(depth, ours.depth); same++) {
+        struct module *module = maps_resolve(&capture->maps, pcs[same], &address);
+        if (modules_site_at(&capture->modules, module, address) != sites[same])
+            break;
+    }
+    EXPECT_THAT(same == depth || !ours.is_whole, "frame %zu of %zu differs", same, depth);
+    return ours.is_whole && same == ours.depth;
+}
+
+TEST(cached_steps_give_the_stacks_of_plain_libunwind_on_real_samples)
+{
+    const char *commands[] = {
+        TEXT("exec /usr/bin/python3 %s 10000", test_source("tests/fixtures/work.py")),
+        TEXT("exec sqlite3 :memory: '.read %s' 'SELECT sum(a.s < b.s) FROM t a, t b' > /dev/null",
+             test_source("tests/fixtures/work.sql")),
+        "exec xz < /dev/urandom > /dev/null",
+    };
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        struct capture capture;
+        test_case("%s", commands[i]);
+        bool has_perf = capture_start(&capture, commands[i], 500);
+        struct unwinder unwinder = {.maps = &capture.maps};
+        size_t agreed = 0;
+        ARRAY_EACH (sample, capture.samples)
+            agreed += expect_same_stack(&capture, &unwinder, sample);
+        unwinder_clear(&unwinder);
+        capture_end(&capture);
+        if (!has_perf)
+            test_skip("perf_event_open is denied here");
+        EXPECT_BETWEEN(agreed, 450, 1000);
+    }
+}
