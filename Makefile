@@ -44,13 +44,53 @@ $(BUILD)/libselfprof.so: $(call objects,$(wildcard preload/*.c)) $(CORE)
 $(BUILD)/libselfprof-engine.so: $(call objects,$(ENGINE_ONLY)) $(CORE)
 	$(SHARED) -Wl,--disable-new-dtags,-rpath,$(ENGINE_RPATH) $^ $(ENGINE_LIBS) -o $@
 
+# Programs to be profiled. Their stacks must be known, so the user's flags do not apply.
+PROGRAM_FLAGS := -O2 -D_GNU_SOURCE -Iinclude -Itests $(WARNINGS) -pthread -MMD -MP
+
+$(BUILD)/%: %.c
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) $< -Wl,-z,now -o $@
+
+$(BUILD)/%: %.cc
+	@mkdir -p $(@D)
+	$(CXX) $(PROGRAM_FLAGS) $< -Wl,-z,now -o $@
+
 $(BUILD)/packages-checked:
 	@$(PACKAGES) check build
 	@mkdir -p $(@D) && touch $@
 
+FLAMEGRAPH ?= /usr/share/perl5/Devel/NYTProf/flamegraph.pl
+$(BUILD)/docs/example: PROGRAM_FLAGS += -g
+
+demo:
+	@$(PACKAGES) install build demo
+	@$(MAKE) --no-print-directory -s $(PARALLEL) all $(BUILD)/docs/example
+	SELFPROF_OUTPUT=$(BUILD)/demo.folded SELFPROF_VERBOSE=1 LD_PRELOAD=$(BUILD)/libselfprof.so $(BUILD)/docs/example
+	perl $(FLAMEGRAPH) $(BUILD)/demo.folded > $(BUILD)/demo.svg
+	@echo "Open $(BUILD)/demo.svg in a browser."
+
+SOURCES = $(wildcard $(foreach folder,include preload src/* tests/* bench docs,$(folder)/*.[ch] $(folder)/*.cc))
+TIDY = $(addprefix tidy/,$(filter-out %.h,$(SOURCES)))
+
+lint:
+	@$(PACKAGES) install build test lint
+	clang-format --dry-run --Werror $(SOURCES)
+	@$(MAKE) --no-print-directory -s -k $(PARALLEL) $(TIDY)
+	shellcheck .ci/run .ci/packages
+	mypy --strict --cache-dir=$(BUILD)/mypy bench
+
+tidy/%.c:
+	clang-tidy --quiet $*.c -- $(BASE_FLAGS) -Itests 2>&1 | { ! grep -v 'warnings\? generated'; }
+
+tidy/%.cc:
+	clang-tidy --quiet $*.cc -- -std=c++17 -Itests 2>&1 | { ! grep -v 'warnings\? generated'; }
+
+format:
+	clang-format -i $(SOURCES)
+
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk
+include tests/tests.mk bench/bench.mk
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

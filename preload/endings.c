@@ -68,13 +68,13 @@ bool endings_before_exec(const char *path, char *const *environment)
 }
 
 // Evaluates to the result of an exec call, which returns only if it fails.
-#define EXEC(path, environment, call)                                                              \
-    ({                                                                                             \
-        bool paused = endings_before_exec(path, environment);                                      \
-        int rc = call;                                                                             \
-        if (paused)                                                                                \
-            session_resume();                                                                      \
-        rc;                                                                                        \
+#define EXEC(path, environment, call)                         \
+    ({                                                        \
+        bool paused = endings_before_exec(path, environment); \
+        int rc = call;                                        \
+        if (paused)                                           \
+            session_resume();                                 \
+        rc;                                                   \
     })
 
 HOOK(int, execve, const char *path, char *const *argv, char *const *envp)
@@ -127,14 +127,14 @@ static int exec_list(vector_exec *exec, const char *path, char *first, va_list r
     return exec(path, argv, has_environment ? va_arg(rest, char **) : environ);
 }
 
-#define LIST_HOOK(name, exec, has_environment)                                                     \
-    HOOK(int, name, const char *path, char *first, ...)                                            \
-    {                                                                                              \
-        va_list rest;                                                                              \
-        va_start(rest, first);                                                                     \
-        int rc = exec_list(exec, path, first, rest, has_environment);                              \
-        va_end(rest);                                                                              \
-        return rc;                                                                                 \
+#define LIST_HOOK(name, exec, has_environment)                        \
+    HOOK(int, name, const char *path, char *first, ...)               \
+    {                                                                 \
+        va_list rest;                                                 \
+        va_start(rest, first);                                        \
+        int rc = exec_list(exec, path, first, rest, has_environment); \
+        va_end(rest);                                                 \
+        return rc;                                                    \
     }
 
 LIST_HOOK(execl, hook_execve, false)

@@ -3,6 +3,6 @@
 #include <linux/filter.h>
 #include <stdbool.h>
 
-// Call before the host installs `program`, or enters strict mode. If we could not go on safely, this
-// finishes the profile and removes our thread, timers and handlers.
+// Call before the host installs `program`, or enters strict mode. If we could not go on safely,
+// this finishes the profile and removes our thread, timers and handlers.
 void filter_before_install(bool is_strict, const struct sock_fprog *program);

@@ -13,9 +13,9 @@ struct hook {
 };
 
 // HOOK(int, dlclose, void *handle) { ... return NEXT(dlclose)(handle); }
-#define HOOK(type, name, ...) \
+#define HOOK(type, name, ...)                                                                \
     static struct hook entry_##name __attribute__((used, section("hooks"))) = {#name, NULL}; \
-    EXPORT type hook_##name(__VA_ARGS__) __asm__(#name); \
+    EXPORT type hook_##name(__VA_ARGS__) __asm__(#name);                                     \
     type hook_##name(__VA_ARGS__)
 
 // The function that the hook stands in front of.

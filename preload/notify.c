@@ -14,11 +14,11 @@ typedef void callback(union sigval);
 static _Atomic(callback *) callbacks[8];
 static _Atomic(enum coverage) callback_coverage;
 
-#define TRAMPOLINE(index)                                                                          \
-    static void trampoline_##index(union sigval value)                                             \
-    {                                                                                              \
-        threads_adopt(callback_coverage);                                                          \
-        callbacks[index](value);                                                                   \
+#define TRAMPOLINE(index)                              \
+    static void trampoline_##index(union sigval value) \
+    {                                                  \
+        threads_adopt(callback_coverage);              \
+        callbacks[index](value);                       \
     }
 
 TRAMPOLINE(0)
@@ -70,13 +70,13 @@ HOOK(int, mq_notify, mqd_t queue, const struct sigevent *event)
 }
 
 // All of these take at most four words, and pass them on as they came.
-#define ASYNC_HOOK(name)                                                                           \
-    HOOK(int, name, long a, long b, long c, long d)                                                \
-    {                                                                                              \
-        if (session_is_active() && threads_expect_hidden() == COVER_TIMER &&                       \
-            atomic_exchange(&the_link.is_asleep, false))                                           \
-            link_wake(&the_link);                                                                  \
-        return NEXT(name)(a, b, c, d);                                                             \
+#define ASYNC_HOOK(name)                                                     \
+    HOOK(int, name, long a, long b, long c, long d)                          \
+    {                                                                        \
+        if (session_is_active() && threads_expect_hidden() == COVER_TIMER && \
+            atomic_exchange(&the_link.is_asleep, false))                     \
+            link_wake(&the_link);                                            \
+        return NEXT(name)(a, b, c, d);                                       \
     }
 
 ASYNC_HOOK(aio_read)

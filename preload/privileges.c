@@ -82,8 +82,8 @@ static void seal(void)
 static bool may_lose_files(const struct host_call *call)
 {
     bool keeps_user = call->number == SYS_setuid && call->args[0] == SYS(SYS_geteuid);
-    return !keeps_user && (SYS(SYS_geteuid) == 0 || call->number == SYS_chroot ||
-                           call->number == SYS_pivot_root);
+    return !keeps_user &&
+           (SYS(SYS_geteuid) == 0 || call->number == SYS_chroot || call->number == SYS_pivot_root);
 }
 
 long privileges_change(const struct host_call *call)
@@ -122,8 +122,8 @@ long privileges_change_namespace(const struct host_call *call)
 
 static bool changes_rights(const long *args)
 {
-    return args[0] == PR_SET_KEEPCAPS || args[0] == PR_SET_SECUREBITS || args[0] == PR_CAPBSET_DROP ||
-           args[0] == PR_SET_NO_NEW_PRIVS ||
+    return args[0] == PR_SET_KEEPCAPS || args[0] == PR_SET_SECUREBITS ||
+           args[0] == PR_CAPBSET_DROP || args[0] == PR_SET_NO_NEW_PRIVS ||
            (args[0] == PR_CAP_AMBIENT && args[1] != PR_CAP_AMBIENT_IS_SET);
 }
 
@@ -132,7 +132,8 @@ long privileges_control(const struct host_call *call)
     const long *args = call->args;
     bool is_prctl = call->number == SYS_prctl;
     if (is_prctl ? args[0] == PR_SET_SECCOMP : args[0] <= SECCOMP_SET_MODE_FILTER) {
-        bool is_strict = is_prctl ? args[1] == SECCOMP_MODE_STRICT : args[0] == SECCOMP_SET_MODE_STRICT;
+        bool is_strict =
+            is_prctl ? args[1] == SECCOMP_MODE_STRICT : args[0] == SECCOMP_SET_MODE_STRICT;
         // libseccomp tries invalid flags to see what the kernel knows.
         if (!is_strict || is_prctl || !args[1])
             filter_before_install(is_strict, (const void *)args[2]);
@@ -144,16 +145,17 @@ long privileges_control(const struct host_call *call)
 }
 
 // Every one of these takes at most five words, and passes them on as they came.
-#define CALL_HOOK(name, syscall_name, wrapper)                                                     \
-    static long call_##name(const struct host_call *call);                                         \
-    HOOK(int, name, long a, long b, long c, long d, long e)                                        \
-    {                                                                                              \
-        return (int)wrapper(&(struct host_call){SYS_##syscall_name, {a, b, c, d, e}, call_##name}); \
-    }                                                                                              \
-    static long call_##name(const struct host_call *call)                                          \
-    {                                                                                              \
-        const long *args = call->args;                                                             \
-        return NEXT(name)(args[0], args[1], args[2], args[3], args[4]);                            \
+#define CALL_HOOK(name, syscall_name, wrapper)                                      \
+    static long call_##name(const struct host_call *call);                          \
+    HOOK(int, name, long a, long b, long c, long d, long e)                         \
+    {                                                                               \
+        return (int)wrapper(                                                        \
+            &(struct host_call){SYS_##syscall_name, {a, b, c, d, e}, call_##name}); \
+    }                                                                               \
+    static long call_##name(const struct host_call *call)                           \
+    {                                                                               \
+        const long *args = call->args;                                              \
+        return NEXT(name)(args[0], args[1], args[2], args[3], args[4]);             \
     }
 
 CALL_HOOK(setuid, setuid, privileges_change)

@@ -144,8 +144,13 @@ static void relay(int number, siginfo_t *info, void *context)
     struct sys_action action = shown[number];
     if (handle_on_helper(number, info, context) || !sys_action_is_handler(&action))
         return;
-    if (action.flags & SA_RESETHAND)
+    if (action.flags & SA_RESETHAND) {
+        // The kernel has reset our action. This makes it what the host's would have become.
+        struct sys_action reset = action;
+        reset.handler = NULL;
+        sys_sigaction(number, &reset, NULL);
         cover_if_active(number);
+    }
     if (number != SIGABRT) {
         action.handler(number, info, context);
         return;
@@ -180,7 +185,8 @@ void signals_claim_tick(void)
 void signals_init(void)
 {
     // By a name that neither we nor a sanitizer wrap.
-    extern int libc_sigaction(int, const struct sigaction *, struct sigaction *) __asm__("__sigaction");
+    extern int libc_sigaction(int, const struct sigaction *,
+                              struct sigaction *) __asm__("__sigaction");
     struct sys_action before = sys_get_action(SIGSEGV);
     libc_sigaction(SIGSEGV, &(struct sigaction){0}, NULL);
     sys_sigaction(SIGSEGV, &before, &blank_action);
@@ -214,10 +220,10 @@ static sighandler_t set_handler(sighandler_t (*set)(int, sighandler_t), int numb
     return is_ours(old) ? (sighandler_t)before : old;
 }
 
-#define SIGNAL_HOOK(name)                                                                          \
-    HOOK(sighandler_t, name, int number, sighandler_t handler)                                     \
-    {                                                                                              \
-        return set_handler(NEXT(name), number, handler);                                           \
+#define SIGNAL_HOOK(name)                                      \
+    HOOK(sighandler_t, name, int number, sighandler_t handler) \
+    {                                                          \
+        return set_handler(NEXT(name), number, handler);       \
     }
 
 SIGNAL_HOOK(signal)

@@ -39,11 +39,12 @@ static engine_spawn_fn *load_engine(void)
 
     // A namespace of its own gives the engine a libc of its own, which leaves the host's believing
     // that it has one thread, and keeps libunwind's symbols away from C++ exceptions.
-    void *engine = dlmopen(LM_ID_NEWLM, path, RTLD_LAZY);
+    // Lazy binding would take the helper into the loader, which locks and calls the host's malloc.
+    void *engine = dlmopen(LM_ID_NEWLM, path, RTLD_NOW);
     void *spawn = engine ? dlsym(engine, ENGINE_SPAWN_SYMBOL) : NULL;
     if (!spawn)
-        message_add(&the_link.warnings, "cannot load the engine (%s); %s runs unprofiled", dlerror(),
-                    the_link.program);
+        message_add(&the_link.warnings, "cannot load the engine (%s); %s runs unprofiled",
+                    dlerror(), the_link.program);
     return (engine_spawn_fn *)spawn;
 }
 

@@ -34,7 +34,8 @@ static void enter(struct guest *guest, void *stack_top)
     struct slot *slot = &guest->slot;
     slot->tid = sys_gettid();
     slot->ticker.stack_top = (uintptr_t)stack_top;
-    slot->ticker.stack_bottom = (uintptr_t)stack_top - MIN(guest->stack_bytes, (uintptr_t)stack_top);
+    slot->ticker.stack_bottom =
+        (uintptr_t)stack_top - MIN(guest->stack_bytes, (uintptr_t)stack_top);
     slot->inherits = slot->coverage == COVER_SHARED;
     SYS(SYS_prctl, PR_GET_NAME, slot->name);
     this_guest = guest;
@@ -46,7 +47,9 @@ static void enter(struct guest *guest, void *stack_top)
         slot->coverage = COVER_OWN;
     if (slot->probe_odds)
         SYS(SYS_getcpu, &slot->cpu);
-    int64_t wait_ns = slot->coverage == COVER_OWN ? RING_WAIT_NS : slot->probe_odds ? PROBE_WAIT_NS : 0;
+    int64_t wait_ns = slot->coverage == COVER_OWN ? RING_WAIT_NS
+                      : slot->probe_odds          ? PROBE_WAIT_NS
+                                                  : 0;
     slot_list_push(&the_link.started, LINK_STARTED, slot);
 
     // A sleeping helper has to learn of a ticker's ring before it can read it, which a tick will
@@ -107,7 +110,8 @@ static unsigned draw_probe(void)
 {
     static atomic_ullong draws;
     uint64_t state = draws++ + (uint64_t)the_link.run.start_ns;
-    int64_t odds = CLAMP(PROBE_INTERVAL_NS / (the_link.short_life_ns + 1), MIN_PROBE_ODDS, MAX_PROBE_ODDS);
+    int64_t odds =
+        CLAMP(PROBE_INTERVAL_NS / (the_link.short_life_ns + 1), MIN_PROBE_ODDS, MAX_PROBE_ODDS);
     return random_below(&state, (uint64_t)odds) ? 0 : (unsigned)odds;
 }
 
@@ -207,6 +211,7 @@ void threads_adopt(enum coverage coverage)
     if (this_guest || !is_profiling())
         return;
     struct guest *guest = new_guest(coverage);
+    signals_claim_tick();
     if (guest)
         enter(guest, own_stack_top());
 }

@@ -2,21 +2,12 @@
 
 TEST_OBJECTS := $(call objects,$(wildcard tests/support/*.c tests/unit/*.c tests/e2e/*.c))
 TEST_PROGRAMS := $(addprefix $(BUILD)/,$(basename $(wildcard tests/programs/*.c tests/programs/*.cc)))
-# The tests know these programs' stacks, so the user's flags do not apply.
-PROGRAM_FLAGS := -O2 -g0 -D_GNU_SOURCE -Iinclude -Itests $(WARNINGS) -pthread -MMD -MP -Wl,-z,now
+CAPTURE_LIBS := -lunwind-ptrace $(ENGINE_LIBS) -lunwind
 
 $(TEST_OBJECTS): BASE_FLAGS += -Itests
 
 $(BUILD)/tests/run: $(TEST_OBJECTS) $(CORE)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcunit -lunwind-ptrace $(ENGINE_LIBS) -lunwind -o $@
-
-$(BUILD)/tests/programs/%: tests/programs/%.c
-	@mkdir -p $(@D)
-	$(CC) $(PROGRAM_FLAGS) $< -o $@
-
-$(BUILD)/tests/programs/%: tests/programs/%.cc
-	@mkdir -p $(@D)
-	$(CXX) $(PROGRAM_FLAGS) $< -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcunit $(CAPTURE_LIBS) -o $@
 
 .PHONY: test tests
 tests: all $(BUILD)/tests/run $(TEST_PROGRAMS)

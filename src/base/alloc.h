@@ -15,27 +15,27 @@ char *must_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns
 #define NEW(type) ((type *)must_alloc(1, sizeof(type)))
 
 // All zero is an empty array. Growth moves the items.
-#define ARRAY(type)                                                                                \
-    struct {                                                                                       \
-        type *items;                                                                               \
-        size_t count;                                                                              \
-        size_t capacity;                                                                           \
+#define ARRAY(type)      \
+    struct {             \
+        type *items;     \
+        size_t count;    \
+        size_t capacity; \
     }
 
-#define ARRAY_RESERVE(array, wanted)                                                               \
-    ((void)((wanted) > (array).capacity &&                                                         \
-            ((array).items =                                                                       \
+#define ARRAY_RESERVE(array, wanted)       \
+    ((void)((wanted) > (array).capacity && \
+            ((array).items =               \
                  array_grow((array).items, sizeof(*(array).items), wanted, &(array).capacity))))
 
-#define ARRAY_PUSH(array, ...)                                                                     \
-    (ARRAY_RESERVE(array, (array).count + 1), (array).items[(array).count] = (__VA_ARGS__),        \
+#define ARRAY_PUSH(array, ...)                                                              \
+    (ARRAY_RESERVE(array, (array).count + 1), (array).items[(array).count] = (__VA_ARGS__), \
      (void)(array).count++)
 
-#define ARRAY_EACH(item, array)                                                                    \
-    for (__typeof__(&*(array).items) item = (array).items;                                           \
+#define ARRAY_EACH(item, array)                            \
+    for (__typeof__(&*(array).items) item = (array).items; \
          (array).count && (item) < (array).items + (array).count; (item)++)
 
-#define ARRAY_SORT(array, compare)                                                                 \
+#define ARRAY_SORT(array, compare) \
     ((array).count ? qsort((array).items, (array).count, sizeof(*(array).items), compare) : (void)0)
 
 #define ARRAY_FREE(array) (free((array).items), (void)memset(&(array), 0, sizeof(array)))
@@ -48,4 +48,5 @@ size_t sorted_rank(const void *items, size_t count, size_t item_size, uint64_t k
 // Orders such items, for qsort().
 int sorted_compare(const void *a, const void *b);
 
-#define ARRAY_RANK(array, key) sorted_rank((array).items, (array).count, sizeof(*(array).items), key)
+#define ARRAY_RANK(array, key) \
+    sorted_rank((array).items, (array).count, sizeof(*(array).items), key)

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 // Returns the bytes that whole lines took up.
 static size_t deliver(char *text, size_t size, line_reader *reader, void *context)
@@ -35,4 +36,13 @@ int lines_read(int fd, off_t *offset, line_reader *reader, void *context)
     int rc = got < 0 ? -errno : 0;
     ARRAY_FREE(text);
     return rc;
+}
+
+size_t read_small_file(const char *path, char *text, size_t size)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? 0 : read(fd, text, size - 1);
+    size_t length = got < 0 ? 0 : (size_t)got;
+    text[length] = '\0';
+    return length;
 }

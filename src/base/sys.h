@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <sys/types.h>
 
-#define SYS_ARGS(number, a, b, c, d, e, f, ...)                                                    \
+#define SYS_ARGS(number, a, b, c, d, e, f, ...) \
     cpu_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 // SYS(SYS_close, fd)
 #define SYS(...) SYS_ARGS(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)

@@ -30,8 +30,8 @@ static inline uint64_t table_get(const struct table *table, uint64_t key)
     return table->entries ? table_probe(table, key)->value : 0;
 }
 
-#define TABLE_EACH(entry, table)                                                                   \
-    for (struct table_entry *(entry) = table_next(table, NULL); entry;                             \
+#define TABLE_EACH(entry, table)                                        \
+    for (struct table_entry * (entry) = table_next(table, NULL); entry; \
          (entry) = table_next(table, entry))
 
 // The used entry after `entry`, or the first if that is NULL.

@@ -76,8 +76,8 @@ static const struct option {
 } OPTIONS[] = {
     {CONFIG_PREFIX "OUTPUT", "", "up to 8 file names, separated by commas", parse_outputs,
      FIELD(outputs)},
-    {CONFIG_PREFIX "FREQ", STRINGIFY(CONFIG_DEFAULT_HZ), "a rate from 1 to 100k, such as 997 or 1kHz", parse_freq,
-     FIELD(period_ns)},
+    {CONFIG_PREFIX "FREQ", STRINGIFY(CONFIG_DEFAULT_HZ),
+     "a rate from 1 to 100k, such as 997 or 1kHz", parse_freq, FIELD(period_ns)},
     {CONFIG_PREFIX "ENGINE", "auto", "auto, perf or timer", parse_engine, FIELD(engine)},
     {CONFIG_PREFIX "THREADS", "0", "0 or 1", parse_flag, FIELD(threads)},
     {CONFIG_PREFIX "INLINE", "auto", "auto, 0 or 1", parse_toggle, FIELD(inlines)},
@@ -95,8 +95,8 @@ const char *environment_get(char *const *environment, const char *name, size_t l
     return NULL;
 }
 
-static int read_option(const struct option *option, char *const *environment,
-                       struct config *config, struct error *err)
+static int read_option(const struct option *option, char *const *environment, struct config *config,
+                       struct error *err)
 {
     const char *typed = environment_get(environment, option->name, strlen(option->name));
     size_t length = typed ? value_trim(&typed, strlen(typed)) : 0;

@@ -29,8 +29,8 @@ enum toggle {
 };
 
 struct output_patterns {
-    unsigned count;       // 0 for the default name
-    char text[PATH_MAX];  // the patterns, each ended by a NUL
+    unsigned count;      // 0 for the default name
+    char text[PATH_MAX]; // the patterns, each ended by a NUL
 };
 
 struct config {

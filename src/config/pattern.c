@@ -29,7 +29,8 @@ int pattern_check(const char *pattern, struct error *err)
     }
     for (const char *at = pattern; (at = strchr(at, '%'));) {
         if (!(at = skip_pattern(at + 1)))
-            return error_set(err, -EINVAL, "a name takes %%r, %%p, %%e, %%h, %%t, %%q{VAR} and %%%%");
+            return error_set(err, -EINVAL,
+                             "a name takes %%r, %%p, %%e, %%h, %%t, %%q{VAR} and %%%%");
     }
     return 0;
 }

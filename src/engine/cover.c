@@ -1,7 +1,7 @@
 #include "engine/sampler.h"
 
-#include <fcntl.h>
-#include <linux/futex.h>
+#include "base/lines.h"
+
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -23,6 +23,9 @@
 #define FREE_BYTES_PER_CPU (512 * KIB)
 // Each new thread copies one inherited event for each CPU. Past this, a timer is far cheaper.
 #define MAX_SHARED_CPUS 64
+// So many threads may be the cause of a full ring, and so many busy ones are sure to be.
+#define CROWD_PER_CPU 16
+#define MOB_PER_CPU 64
 #define NEVER_NS (UINT64_C(1) << 62)
 
 static size_t lockable_bytes(size_t cpus)
@@ -45,7 +48,10 @@ static size_t cpu_count(void)
 void cover_plan(struct sampler *sampler)
 {
     struct link *link = sampler->link;
-    size_t samples = MAX((size_t)(RING_SPAN_NS / sampler->sampling.period_ns), RING_SAMPLES);
+    // Unpacking a compressed debug file cannot be interrupted to read the rings.
+    bool reads_debug_files = link->config.lines || link->config.inlines == TOGGLE_ON;
+    int64_t span_ns = RING_SPAN_NS * (reads_debug_files ? 8 : 1);
+    size_t samples = MAX((size_t)(span_ns / sampler->sampling.period_ns), RING_SAMPLES);
     sampler->ring_bytes = MIN_RING_BYTES;
     while (sampler->ring_bytes < MIN(samples * STACK_BYTES, MAX_RING_BYTES))
         sampler->ring_bytes *= 2;
@@ -65,6 +71,12 @@ static uint32_t stack_bytes_for(size_t ring_bytes, size_t samples)
     // Less the rest of a record, so that a whole number of them fits.
     const size_t header_bytes = 256;
     return (uint32_t)(CLAMP(ring_bytes / samples, MIN_STACK_BYTES, STACK_BYTES) - header_bytes);
+}
+
+static uint32_t wake_bytes(const struct sampler *sampler, size_t ring_bytes, size_t stack_bytes)
+{
+    size_t samples = MAX((size_t)(RING_SPAN_NS / sampler->sampling.period_ns), RING_SAMPLES) / 2;
+    return (uint32_t)MIN(samples * stack_bytes, ring_bytes / 2);
 }
 
 static void listen_to(struct sampler *sampler, const struct perf_ring *ring, pid_t tid)
@@ -103,9 +115,10 @@ static bool cover_by_own_ring(struct sampler *sampler, struct watch *watch)
 {
     struct sampling sampling = sampler->sampling;
     int rc = -ENOBUFS;
-    for (size_t bytes = sampler->ring_bytes; rc == -ENOBUFS && bytes >= MIN_RING_BYTES; bytes /= 2) {
+    for (size_t bytes = sampler->ring_bytes; rc == -ENOBUFS && bytes >= MIN_RING_BYTES;
+         bytes /= 2) {
         sampling.stack_bytes = stack_bytes_for(bytes, RING_SAMPLES);
-        sampling.wake_bytes = (uint32_t)(bytes / 2);
+        sampling.wake_bytes = wake_bytes(sampler, bytes, sampling.stack_bytes);
         struct perf_event_attr attr = attr_sampler(&sampling);
         rc = perf_ring_open(&attr, watch->thread->tid, PERF_ANY_CPU, bytes, &watch->ring);
     }
@@ -140,7 +153,8 @@ static void close_shared_rings(struct sampler *sampler)
 // They hang on the helper, which outlives any thread of the host.
 static int open_shared_rings_of(struct sampler *sampler, size_t bytes)
 {
-    struct perf_event_attr attr = attr_ring_owner((uint32_t)(bytes / 4));
+    uint32_t stack_bytes = stack_bytes_for(bytes, SHARED_RING_SAMPLES);
+    struct perf_event_attr attr = attr_ring_owner(wake_bytes(sampler, bytes / 2, stack_bytes));
     for (size_t cpu = 0; cpu < cpu_count(); cpu++) {
         struct perf_ring *ring = NULL;
         int rc = perf_ring_open(&attr, 0, (int)cpu, bytes, &ring);
@@ -152,7 +166,7 @@ static int open_shared_rings_of(struct sampler *sampler, size_t bytes)
         if (ring)
             listen_to(sampler, ring, 0);
     }
-    sampler->shared_stack_bytes = stack_bytes_for(bytes, SHARED_RING_SAMPLES);
+    sampler->shared_stack_bytes = stack_bytes;
     return 0;
 }
 
@@ -201,6 +215,9 @@ void cover_close_shared(struct sampler *sampler, bool all)
 
 void cover_adopt(struct sampler *sampler, struct watch *watch, enum coverage coverage)
 {
+    // It was created just as sharing stopped.
+    if (coverage == COVER_SHARED && !sampler->shared_events.count)
+        return;
     if (coverage == COVER_SHARED) {
         watch->inherits = true;
         watch->stack_bytes = sampler->shared_stack_bytes;
@@ -292,6 +309,41 @@ void cover_thread(struct sampler *sampler, struct watch *watch)
         return;
     if (cover_share(sampler, watch) < 0 && !cover_by_timer(sampler, watch))
         watch->is_out_of_reach = true;
+}
+
+// Among hundreds of busy threads, the helper's fair share of a CPU is too small for the full rate.
+// Timers take fewer samples, and their rings grow while they wait.
+static bool is_outrun(const struct sampler *sampler)
+{
+    size_t threads = sampler->collector->threads.all.count;
+    if (!sampler->shared_events.count || threads < CROWD_PER_CPU * cpu_count())
+        return false;
+    // "0.1 0.2 0.3 RUNNABLE/ALL LAST_PID"
+    char load[128];
+    read_small_file("/proc/loadavg", load, sizeof(load));
+    *strchrnul(load, '/') = '\0';
+    const char *runnable = strrchr(load, ' ');
+    return sampler->shared_was_full ||
+           (runnable && MIN(strtoul(runnable, NULL, 10), threads) > MOB_PER_CPU * cpu_count());
+}
+
+void cover_check_sharing(struct sampler *sampler)
+{
+    if (!is_outrun(sampler))
+        return;
+    sampler->link->cannot_share = sampler->link->needs_scan = true;
+    THREADS_EACH (thread, &sampler->collector->threads) {
+        struct watch *watch = sampler_watch(sampler, thread->tid);
+        if (watch->slot)
+            watch->slot->inherits = false;
+        watch->inherits = false;
+        if (watch->coverage != COVER_SHARED)
+            continue;
+        review_note_cpu(sampler, watch, clock_thread_ns(thread->tid));
+        if (!cover_by_timer(sampler, watch))
+            cover_thread(sampler, watch);
+    }
+    cover_close_shared(sampler, true);
 }
 
 void cover_release(struct sampler *sampler, struct watch *watch)

@@ -30,6 +30,23 @@ static bool unshare_descriptors(const struct handed_fds *handed)
     return true;
 }
 
+// A short time slice gets the helper picked ahead of a crowd of busy threads, though it gives it
+// no more of the CPU. Kernels before 6.12 ignore it.
+static void ask_for_short_slice(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attr = {0};
+    if (SYS(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) < 0 || attr.policy != SCHED_OTHER)
+        return;
+    attr.runtime_ns = 100 * NS_PER_US;
+    SYS(SYS_sched_setattr, 0, &attr, 0);
+}
+
 static void *helper_main(void *context)
 {
     static char signal_stack[64 * KIB];
@@ -38,6 +55,7 @@ static void *helper_main(void *context)
     // A fault with its signal blocked would kill the process.
     sys_sigmask(SIG_SETMASK, SIGNALS_BLOCKABLE & ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS)));
     prctl(PR_SET_NAME, "selfprof");
+    ask_for_short_slice();
     // One arena, as another would reserve 64 MB; and large blocks go back to the kernel.
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_MMAP_THRESHOLD, 256 * KIB);

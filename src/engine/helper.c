@@ -1,6 +1,7 @@
 #include "engine/helper.h"
 
 #include "base/guard.h"
+#include "base/lines.h"
 #include "engine/handover.h"
 #include "engine/message.h"
 #include "engine/outputs.h"
@@ -166,9 +167,9 @@ static int orphan_status(void)
 {
     const int threads_field = 20;
     const int status_field = 52;
-    char text[1024] = "";
-    AUTO_CLOSE int fd = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
-    const char *at = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+    char text[1024];
+    read_small_file("/proc/self/stat", text, sizeof(text));
+    const char *at = strrchr(text, ')');
     if (!at || strncmp(at, ") Z", 3) != 0)
         return -1;
     for (int field = 3; (at = strchr(at + 1, ' ')); field++) {
@@ -224,7 +225,8 @@ static void sleep_until_needed(struct helper *helper)
     bool is_idle = helper->is_sampling && helper->schedule.is_idle;
     if (is_idle)
         sampler_set_alarms(&helper->sampler, true);
-    int timeout_ms = helper->is_sampling ? schedule_timeout_ms(&helper->schedule, clock_now_ns()) : -1;
+    int timeout_ms =
+        helper->is_sampling ? schedule_timeout_ms(&helper->schedule, clock_now_ns()) : -1;
 
     struct epoll_event events[16];
     lock_release(&helper->link->busy);

@@ -104,17 +104,17 @@ struct link {
     atomic_int state; // enum helper_state; a futex
     atomic_int helper_tid;
     struct span helper_stack;
-    bool has_failed; // so no helper is started again
+    bool has_failed;            // so no helper is started again
     void (*abandon_work)(void); // for a fault on the helper thread
     struct message warnings;
     struct message summary;
-    atomic_bool is_sealed; // the files may be out of reach, so they are handed on
-    bool is_in_reach;      // even so, a new image could open them when the helper last stopped
-    atomic_bool is_asleep;     // with no timeout, so a timer's handler must wake it
-    atomic_bool needs_scan;    // some thread maps code without our getting a record
-    atomic_bool timers_only;   // for new threads
+    atomic_bool is_sealed;   // the files may be out of reach, so they are handed on
+    bool is_in_reach;        // even so, a new image could open them when the helper last stopped
+    atomic_bool is_asleep;   // with no timeout, so a timer's handler must wake it
+    atomic_bool needs_scan;  // some thread maps code without our getting a record
+    atomic_bool timers_only; // for new threads
     atomic_bool cannot_share;
-    atomic_int free_rings;     // of the budget for threads' own
+    atomic_int free_rings;      // of the budget for threads' own
     atomic_llong short_life_ns; // the CPU time of a recent shared thread, up to one period
 
     // Held by the helper except while it sleeps, and by a host thread across fork().

@@ -165,7 +165,8 @@ bool outputs_close(struct outputs *outputs)
     bool all_complete = true;
     outputs->link->is_in_reach = outputs->link->is_sealed;
     for (struct output *output = outputs->all; output < outputs->all + outputs->count; output++) {
-        outputs->link->is_in_reach = outputs->link->is_in_reach && run_file_is_in_reach(&output->file);
+        outputs->link->is_in_reach =
+            outputs->link->is_in_reach && run_file_is_in_reach(&output->file);
         bool is_complete = flush(output, &outputs->collector->names);
         if (!run_file_close(&output->file, is_complete, &reviser))
             message_add(&outputs->link->warnings,

@@ -40,13 +40,15 @@ void probe_start(struct sampler *sampler, struct watch *watch, unsigned odds)
     bool is_shared = watch->coverage == COVER_SHARED;
     int cpu = is_shared ? watch->slot->cpu : PERF_ANY_CPU;
     const struct perf_ring *ring = watch->ring;
-    if (is_shared && (size_t)cpu < sampler->shared_rings.count && sampler->probes < MAX_SHARED_PROBES)
+    if (is_shared && (size_t)cpu < sampler->shared_rings.count &&
+        sampler->probes < MAX_SHARED_PROBES)
         ring = sampler->shared_rings.items[cpu];
     if (!ring || watch->probe)
         return;
 
     struct probe probe = {0};
-    probe.delay_ns = 1 + (int64_t)random_below(&sampler->random, (uint64_t)sampler->sampling.period_ns);
+    probe.delay_ns =
+        1 + (int64_t)random_below(&sampler->random, (uint64_t)sampler->sampling.period_ns);
     if (is_shared)
         aim_at_short_thread(sampler, &probe, odds);
     struct sampling sampling = sampler->sampling;
@@ -70,14 +72,15 @@ bool probe_take(struct sampler *sampler, struct watch *watch, const struct recor
     // An event that may not see the kernel tries again and again, until it meets user code that
     // has nothing to do with the time that we drew.
     int64_t delay_ns = MAX(probe->delay_ns, MIN_DELAY_NS);
-    if (probe->has_sample ||
-        (!sampler->sampling.with_kernel && perf_count(probe->fd) >= 2 * delay_ns + 4 * MIN_DELAY_NS))
+    if (probe->has_sample || (!sampler->sampling.with_kernel &&
+                              perf_count(probe->fd) >= 2 * delay_ns + 4 * MIN_DELAY_NS))
         return true;
 
     struct collector *collector = sampler->collector;
     collector_unwind(collector, record);
     probe->stack = collector->stack;
-    probe->stack.sites = must_copy(collector->stack.sites, collector->stack.depth * sizeof(site_id));
+    probe->stack.sites =
+        must_copy(collector->stack.sites, collector->stack.depth * sizeof(site_id));
     probe->label = collector_label(collector, watch->thread);
     probe->has_sample = true;
     return true;
@@ -97,7 +100,8 @@ void probe_finish(struct sampler *sampler, struct watch *watch, int64_t rest_ns)
     if (!probe)
         return;
     struct witness witness = {
-        .label = probe->has_sample ? probe->label : collector_label(sampler->collector, watch->thread),
+        .label =
+            probe->has_sample ? probe->label : collector_label(sampler->collector, watch->thread),
         .stack = probe->stack,
         .weight = probe->weight,
     };

@@ -20,7 +20,7 @@ static int64_t slack(const struct sampler *sampler, const struct watch *watch)
 {
     if (watch->coverage == COVER_TIMER)
         return 2 * sampler->tick_ns / sampler->sampling.period_ns + 1;
-    if (watch->coverage != COVER_SHARED)
+    if (watch->coverage != COVER_SHARED || sampler->shared_was_full)
         return 0;
     // Each CPU's event is partway through a period, and the kernel swaps inherited events between
     // threads that take turns. That noise grows as a square root.
@@ -49,7 +49,8 @@ static void explain(struct sampler *sampler, struct watch *watch, int64_t missin
     uint64_t left = (uint64_t)missing;
 
     uint64_t *reported = is_shared ? &sampler->shared_lost : &thread->lost;
-    uint64_t lost = (is_shared ? sampler->shared_was_full : watch->was_full) ? left : MIN(left, *reported);
+    uint64_t lost =
+        (is_shared ? sampler->shared_was_full : watch->was_full) ? left : MIN(left, *reported);
     *reported -= MIN(lost, *reported);
     add_gap(sampler, watch, GAP_LOST, lost);
 
@@ -59,7 +60,8 @@ static void explain(struct sampler *sampler, struct watch *watch, int64_t missin
 
     bool is_blind_to_kernel =
         !sampler->sampling.with_kernel && (is_shared || watch->coverage == COVER_OWN);
-    add_gap(sampler, watch, is_blind_to_kernel ? GAP_KERNEL : GAP_UNSAMPLED, left - lost - throttled);
+    add_gap(sampler, watch, is_blind_to_kernel ? GAP_KERNEL : GAP_UNSAMPLED,
+            left - lost - throttled);
 }
 
 static int64_t missing(const struct sampler *sampler, const struct watch *watch)
@@ -101,7 +103,8 @@ static bool judge_perf(struct sampler *sampler, struct watch *watch)
     int64_t kernel_ns = (int64_t)window->kernel_gaps * sampler->sampling.period_ns;
     int64_t length_ns = watch->cpu_ns - window->start_cpu_ns;
     // At very high rates samples also go missing in user code, which the ticks tell apart.
-    bool is_in_kernel = kernel_ns >= KERNEL_NS && kernel_ns * (WINDOW_NS / KERNEL_NS) >= length_ns &&
+    bool is_in_kernel = kernel_ns >= KERNEL_NS &&
+                        kernel_ns * (WINDOW_NS / KERNEL_NS) >= length_ns &&
                         new_kernel_ns(watch) > 0;
     bool is_deep = window->deep_samples >= 2 && window->deep_samples * 100 >= window->samples;
     if ((is_in_kernel || is_deep) && !watch->is_out_of_reach) {
@@ -116,8 +119,8 @@ static bool judge_perf(struct sampler *sampler, struct watch *watch)
 static void judge_timer(struct sampler *sampler, struct watch *watch)
 {
     int64_t length_ns = watch->cpu_ns - watch->window.start_cpu_ns;
-    if (!(watch->ring || watch->inherits) ||
-        length_ns < TIMER_STAY_NS << MIN(watch->times_on_timer, 8))
+    if (!(watch->ring || watch->inherits) || length_ns < TIMER_STAY_NS
+                                                             << MIN(watch->times_on_timer, 8))
         return;
     bool is_in_kernel = !sampler->sampling.with_kernel && new_kernel_ns(watch) * 25 > length_ns;
     if (is_in_kernel || watch->window.deep_samples) {
@@ -188,6 +191,9 @@ bool review_threads(struct sampler *sampler, int64_t host_cpu_ns)
         }
     }
 
+    if (sampler->link->needs_scan || sampler->timer_samples)
+        sampler->link->claim_tick_signal();
+
     bool wants_look = false;
     THREADS_EACH (thread, threads) {
         struct watch *watch = sampler_watch(sampler, thread->tid);
@@ -216,6 +222,8 @@ void review_process(struct sampler *sampler, bool is_final)
     int64_t host_cpu_ns = sampler_host_cpu_ns(sampler);
     int64_t cpu_ns = sampler->earlier_cpu_ns + total_ns(sampler, host_cpu_ns);
     cover_close_shared(sampler, false);
+    // Every thread that has a part in that total must be known before the clocks are read.
+    sampler_drain(sampler);
     review_threads(sampler, host_cpu_ns);
 
     int64_t waiting_ns = 0; // known time that will be accounted for later
@@ -229,7 +237,9 @@ void review_process(struct sampler *sampler, bool is_final)
     waiting_ns += is_final ? 0 : MAX(sampler->short_ns, 0);
 
     int64_t unknown_ns = cpu_ns - waiting_ns - (int64_t)collector->tally.samples * period_ns;
-    int64_t noise_ns = cpu_ns / 50 + 2 * MAX(period_ns, sampler->timer_samples || !sampler->has_perf ? sampler->tick_ns : 0);
+    int64_t noise_ns =
+        cpu_ns / 50 +
+        2 * MAX(period_ns, sampler->timer_samples || !sampler->has_perf ? sampler->tick_ns : 0);
     if (unknown_ns > noise_ns)
         collector_add_gap(collector, names_add(&collector->names, "%s", collector->program),
                           GAP_UNSAMPLED, (uint64_t)(unknown_ns / period_ns));

@@ -1,5 +1,6 @@
 #include "engine/sampler.h"
 
+#include "base/lines.h"
 #include "engine/seccomp_probe.h"
 
 #include <dirent.h>
@@ -95,7 +96,8 @@ static void receive_fork(struct sampler *sampler, const struct record *record)
 {
     if (record->task.pid != sampler->link->pid)
         return;
-    const struct thread *parent = threads_find(&sampler->collector->threads, record->task.parent_tid);
+    const struct thread *parent =
+        threads_find(&sampler->collector->threads, record->task.parent_tid);
     struct watch *child = sampler_watch(sampler, record->task.tid);
     record_dispatch(&sampler->collector->sink, record);
     if (parent && parent->watch && parent->watch->inherits && child->coverage == COVER_NONE &&
@@ -213,11 +215,11 @@ static void take_ended(struct sampler *sampler, struct slot *slot)
         if (watch->coverage == COVER_SHARED)
             link->short_life_ns +=
                 (MIN(watch->cpu_ns, sampler->sampling.period_ns) - link->short_life_ns) / 16;
-        bool gets_exit_record = watch->inherits;
         end_thread(sampler, watch);
         watch->slot = NULL;
         watch->ticker = &watch->own_ticker;
-        if (!gets_exit_record)
+        // While it lingers it has to stay known, or it would be found and counted again.
+        if (clock_thread_ns(slot->tid) < 0)
             free_watch(sampler, watch);
     }
     ticker_stop(&slot->ticker);
@@ -236,14 +238,14 @@ void sampler_drain(struct sampler *sampler)
         next = ended->next[LINK_ENDED];
         take_ended(sampler, ended);
     }
+    cover_check_sharing(sampler);
 }
 
 static void read_name(struct thread *thread)
 {
     AUTO_FREE char *path = must_format("/proc/self/task/%d/comm", thread->tid);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     char name[THREAD_NAME_BYTES + 1];
-    ssize_t length = fd < 0 ? 0 : read(fd, name, sizeof(name));
+    size_t length = read_small_file(path, name, sizeof(name));
     if (length > 0) {
         name[length - 1] = '\0';
         thread_rename(thread, name);
@@ -347,7 +349,7 @@ static void start_existing_threads(struct sampler *sampler, pid_t counted)
 }
 
 int sampler_choose_engine(struct sampler *sampler, struct link *link, struct collector *collector,
-                  int epoll, struct error *err)
+                          int epoll, struct error *err)
 {
     sampler->link = link;
     sampler->collector = collector;

@@ -17,10 +17,10 @@ struct watch {
     struct thread *thread;
     struct slot *slot; // NULL if no hook has seen the thread, or once it has ended
     enum coverage coverage;
-    bool has_ended; // its account is settled, though records of it may still come
-    bool is_gone;   // so is its clock
+    bool has_ended;       // its account is settled, though records of it may still come
+    bool is_gone;         // so is its clock
     bool is_out_of_reach; // no cover could be had
-    bool inherits; // it has shared events, even while a timer samples it
+    bool inherits;        // it has shared events, even while a timer samples it
 
     struct perf_ring *ring; // its own; it stays for the records of mappings under a timer
     uint32_t stack_bytes;   // what its perf samples can hold
@@ -29,7 +29,7 @@ struct watch {
     struct ticker own_ticker;
     struct ticker_reader reader;
     size_t reader_number; // its place in the sampler's list, from 1
-    int alarm; // a CPU timer that wakes the helper, or -1
+    int alarm;            // a CPU timer that wakes the helper, or -1
 
     int64_t start_cpu_ns;
     int64_t cpu_ns; // as read before the latest drain
@@ -93,7 +93,7 @@ struct sampler {
 
 // `epoll` gets the rings. Each event's data is the thread's id, or 0.
 int sampler_choose_engine(struct sampler *sampler, struct link *link, struct collector *collector,
-                  int epoll, struct error *err);
+                          int epoll, struct error *err);
 void sampler_start(struct sampler *sampler);
 // Releases everything. The slots of living threads are posted again for the next start.
 void sampler_stop(struct sampler *sampler);
@@ -135,6 +135,8 @@ int cover_share(struct sampler *sampler, struct watch *watch);
 bool cover_by_timer(struct sampler *sampler, struct watch *watch);
 // Back from the timer to the perf events that the thread had.
 void cover_by_perf_again(struct sampler *sampler, struct watch *watch);
+// Moves every thread on inherited events to a timer, for good, if the helper cannot keep up.
+void cover_check_sharing(struct sampler *sampler);
 void cover_release(struct sampler *sampler, struct watch *watch);
 // Closes the inherited events whose threads are all gone, or all of them.
 void cover_close_shared(struct sampler *sampler, bool all);

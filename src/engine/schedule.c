@@ -33,7 +33,8 @@ enum duty schedule_duty(const struct schedule *schedule, int64_t now_ns)
     // A little early is better than a wake-up of its own.
     if (now_ns >= schedule->checkpoint_due_ns - MAX_REVIEW_NS / 2)
         return DUTY_CHECKPOINT;
-    return now_ns - schedule->reviewed_ns >= schedule->review_interval_ns ? DUTY_REVIEW : DUTY_DRAIN;
+    return now_ns - schedule->reviewed_ns >= schedule->review_interval_ns ? DUTY_REVIEW
+                                                                          : DUTY_DRAIN;
 }
 
 void schedule_done(struct schedule *schedule, enum duty duty, int64_t now_ns,
@@ -45,7 +46,8 @@ void schedule_done(struct schedule *schedule, enum duty duty, int64_t now_ns,
     bool is_telling = now_ns - schedule->reviewed_ns >= MIN_REVIEW_NS;
     schedule->is_idle = is_telling && !findings->has_new_samples &&
                         findings->host_cpu_ns - schedule->host_cpu_ns < IDLE_NS;
-    schedule->review_interval_ns = MAX(interval_ns, (int64_t)findings->threads * REVIEW_NS_PER_THREAD);
+    schedule->review_interval_ns =
+        MAX(interval_ns, (int64_t)findings->threads * REVIEW_NS_PER_THREAD);
     schedule->reviewed_ns = now_ns;
     schedule->host_cpu_ns = findings->host_cpu_ns;
     schedule->has_unwritten = findings->has_unwritten;

@@ -53,17 +53,20 @@ void summary_compose(struct link *link, const struct sampler *sampler, const cha
     double cpu_s = (double)sampler->earlier_cpu_ns / NS_PER_S;
     int64_t period_ns = link->config.period_ns;
     // Over a short time the count says less than the clock that drives it.
-    double hz = sampler->timer_samples && cpu_s > 0.2
-                    ? (double)sampler->interrupts / cpu_s
-                    : (double)NS_PER_S / (double)MAX(period_ns, sampler->has_perf ? 0 : sampler->tick_ns);
+    double hz =
+        sampler->timer_samples && cpu_s > 0.2
+            ? (double)sampler->interrupts / cpu_s
+            : (double)NS_PER_S / (double)MAX(period_ns, sampler->has_perf ? 0 : sampler->tick_ns);
 
     link->summary.length = 0;
     message_add(&link->summary, "wrote %s", path);
     message_add(&link->summary,
-                "%s: %" PRIu64 " samples for %.2f s of CPU time, %.1f%% whole stacks, %s at %.0f Hz",
+                "%s: %" PRIu64
+                " samples for %.2f s of CPU time, %.1f%% whole stacks, %s at %.0f Hz",
                 link->program, tally->samples, cpu_s,
                 percent(tally->whole, tally->whole + tally->truncated), engine_name(sampler), hz);
-    bool is_users_rate = period_ns != NS_PER_S / CONFIG_DEFAULT_HZ && link->pid == link->run.first_pid;
+    bool is_users_rate =
+        period_ns != NS_PER_S / CONFIG_DEFAULT_HZ && link->pid == link->run.first_pid;
     if (sampler->perf_refusal && period_ns < sampler->tick_ns)
         message_add(is_users_rate ? &link->warnings : &link->summary,
                     "perf_event_open fails (%s), so samples come only at the kernel's tick and "

@@ -5,8 +5,8 @@
 #include <stdint.h>
 
 // The fields of every sample, from the kernel and from the timer engine alike.
-#define ATTR_SAMPLE_FIELDS                                                                         \
-    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |         \
+#define ATTR_SAMPLE_FIELDS                                                                 \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | \
      PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
 struct sampling {

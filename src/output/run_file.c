@@ -45,7 +45,8 @@ static bool is_at(int fd, const char *path)
 {
     struct stat named;
     struct stat opened = status_of(fd);
-    return stat(path, &named) == 0 && named.st_ino == opened.st_ino && named.st_dev == opened.st_dev;
+    return stat(path, &named) == 0 && named.st_ino == opened.st_ino &&
+           named.st_dev == opened.st_dev;
 }
 
 // The kernel's own stamps lag by a tick, which CLAIM_IF_OLDER would take for an earlier run.
@@ -154,8 +155,8 @@ int run_file_open(const char *path, enum run_file_claim claim, int64_t since_ns,
     path = target ? target : path;
 
     status = status_of(fd);
-    bool is_earlier = claim == CLAIM_REPLACE ||
-                      (claim == CLAIM_IF_OLDER && !in_use && timespec_ns(status.st_mtim) < since_ns);
+    bool is_earlier = claim == CLAIM_REPLACE || (claim == CLAIM_IF_OLDER && !in_use &&
+                                                 timespec_ns(status.st_mtim) < since_ns);
     int rc = is_earlier && status.st_size ? set_aside(path, &fd, err) : 0;
     if (rc < 0)
         return rc;
@@ -198,7 +199,8 @@ void run_file_pin(struct run_file *file)
 
 bool run_file_is_in_reach(const struct run_file *file)
 {
-    return is_at(file->fd, file->path) && getuid() == geteuid() && access(file->path, R_OK | W_OK) == 0;
+    return is_at(file->fd, file->path) && getuid() == geteuid() &&
+           access(file->path, R_OK | W_OK) == 0;
 }
 
 // The size without a last line that a killed process left unfinished.
@@ -342,7 +344,8 @@ static bool leave_locked(struct run_file *file, bool is_complete, const struct r
     bool is_last = !others_hold(file->fd, MEMBER);
     if (!is_complete)
         fchmod(file->fd, status.st_mode | INCOMPLETE_MODE);
-    if (reviser->has_news || (is_last && (status.st_size != file->merged_bytes || reviser->has_last_word)))
+    if (reviser->has_news ||
+        (is_last && (status.st_size != file->merged_bytes || reviser->has_last_word)))
         merge_locked(file, reviser, is_last);
     if (is_last && (had_failed || !is_complete))
         fchmod(file->fd, status.st_mode & ~(mode_t)INCOMPLETE_MODE);

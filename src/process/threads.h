@@ -28,8 +28,8 @@ struct threads {
 };
 
 // From the last to the first, so the body may remove the current thread.
-#define THREADS_EACH(thread, threads)                                                              \
-    for (struct thread * (thread) = threads_before(threads, (threads)->all.count), *next_;         \
+#define THREADS_EACH(thread, threads)                                                      \
+    for (struct thread * (thread) = threads_before(threads, (threads)->all.count), *next_; \
          (thread) && (next_ = threads_before(threads, (thread)->index), true); (thread) = next_)
 
 static inline struct thread *threads_before(const struct threads *threads, size_t index)

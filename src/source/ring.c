@@ -40,8 +40,8 @@ static bool next_record(struct stream *stream, bool consumed)
         // Nothing behind a broken header can be trusted.
         bool whole = size >= sizeof(*header) && size <= used;
         ring->record_bytes = whole ? size : used;
-        if (whole &&
-            record_decode(&ring->layout, contiguous(ring, offset, size), size, &stream->record) == 0)
+        if (whole && record_decode(&ring->layout, contiguous(ring, offset, size), size,
+                                   &stream->record) == 0)
             return true;
     }
 }

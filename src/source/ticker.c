@@ -92,7 +92,9 @@ void ticker_stop(struct ticker *ticker)
 struct ticker *ticker_of_signal(const siginfo_t *info)
 {
     struct ticker *ticker = info->si_value.sival_ptr;
-    return info->si_code == SI_TIMER && ticker && !ticker->has_left && ticker->tid == sys_gettid() ? ticker : NULL;
+    return info->si_code == SI_TIMER && ticker && !ticker->has_left && ticker->tid == sys_gettid()
+               ? ticker
+               : NULL;
 }
 
 void ticker_ring_unmap(struct ticker_ring *ring)

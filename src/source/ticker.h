@@ -27,7 +27,7 @@ struct ticker_ring {
 
 // All zero is a stopped ticker.
 struct ticker {
-    atomic_int tid; // the handler ignores a signal on any other thread
+    atomic_int tid;       // the handler ignores a signal on any other thread
     atomic_bool has_left; // set by the thread as it ends, after which it must write no more
     bool running;
     int timer;

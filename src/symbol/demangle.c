@@ -44,8 +44,8 @@ static void run(void *context)
 // A dot is also how Go writes main.cold, but only a compiler's copies are local or numbered.
 static void cut_copy_marks(char *name, bool is_local)
 {
-    static const char *const marks[] = {"cold", "constprop", "isra", "llvm", "localalias",
-                                        "lto_priv", "part", "__uniq"};
+    static const char *const marks[] = {"cold",       "constprop", "isra", "llvm",
+                                        "localalias", "lto_priv",  "part", "__uniq"};
     for (char *dot = name; (dot = strchr(dot + 1, '.'));) {
         size_t length = strcspn(dot + 1, ".");
         const char *after = dot + 1 + length;

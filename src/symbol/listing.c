@@ -100,7 +100,8 @@ void listing_match(const struct listing *listing, struct lookups lookups)
     ARRAY_EACH (symbol, listing->symbols) {
         for (struct lookup *lookup = lookups.items + ARRAY_RANK(lookups, symbol->start);
              lookup < end && lookup->address - symbol->start < symbol->size; lookup++)
-            lookup->symbol = (struct symbol){listing->text.items + symbol->name, symbol->start, true};
+            lookup->symbol =
+                (struct symbol){listing->text.items + symbol->name, symbol->start, true};
     }
 }
 

@@ -24,7 +24,7 @@ struct lookups {
     size_t count;
 };
 
-// Called now and then during long work, outside any guard, so that the rings can be read.
+// Called now and then during long work, so that the rings can be read.
 struct pacer {
     void (*keep_up)(void *context);
     void *context;

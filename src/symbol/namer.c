@@ -102,10 +102,11 @@ static struct source_info *source_of(const struct namer *namer, struct module *m
         return NULL;
     if (!debug->source_tried) {
         debug->source_tried = true;
-        debug->source = source_info_open(module->image, namer->debuginfod_cache);
+        debug->source = source_info_open(module->image, namer->debuginfod_cache, &namer->pacer);
         // A distribution's debug files are compressed, and unpacking one costs a tenth of a second.
         if (!debug->source && debug->separate && (namer->inlines == TOGGLE_ON || namer->lines))
-            debug->source = source_info_open(debug->separate, namer->debuginfod_cache);
+            debug->source =
+                source_info_open(debug->separate, namer->debuginfod_cache, &namer->pacer);
     }
     return debug->source;
 }
@@ -143,7 +144,8 @@ static void name_site(const struct file_job *job, struct source_info *source)
     struct namer *namer = job->namer;
     struct source_frame frames[SOURCE_MAX_FRAMES];
     frames[0] = (struct source_frame){0};
-    size_t count = source ? source_info_frames(source, job->lookup->address, namer->lines, frames) : 0;
+    size_t count =
+        source ? source_info_frames(source, job->lookup->address, namer->lines, frames) : 0;
     count = namer->inlines == TOGGLE_OFF ? 1 : MAX(count, 1);
 
     AUTO_FREE char *function = function_name(job->module, job->lookup, frames[0].function);
@@ -269,10 +271,11 @@ void namer_run(struct namer *namer)
         struct lookups lookups = {batch, 0};
         for (; i < count && modules_site(namer->modules, wanted[i])->module == module; i++) {
             const struct site *site = modules_site(namer->modules, wanted[i]);
-                batch[lookups.count++] = (struct lookup){
-                    .address = site->address, .function_start = site->function_start, .site = wanted[i]};
+            batch[lookups.count++] = (struct lookup){.address = site->address,
+                                                     .function_start = site->function_start,
+                                                     .site = wanted[i]};
         }
-            name_batch(namer, module, lookups);
+        name_batch(namer, module, lookups);
     }
     namer->wanted.count = 0;
 }

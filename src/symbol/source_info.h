@@ -1,7 +1,7 @@
 // symbol/source_info.h: inlined calls, files and lines, from DWARF. A compilation unit is read only
 // when an address in it is asked for. Call these under a guard.
 #pragma once
-#include "process/image.h"
+#include "symbol/lookup.h"
 
 enum {
     SOURCE_MAX_FRAMES = 128
@@ -17,7 +17,8 @@ struct source_frame {
 struct source_info;
 
 // NULL if the image has no DWARF. `cache` is debuginfod's folder, or NULL.
-struct source_info *source_info_open(const struct image *image, const char *cache);
+struct source_info *source_info_open(const struct image *image, const char *cache,
+                                     const struct pacer *pacer);
 // Accepts NULL.
 void source_info_close(struct source_info *info);
 

@@ -81,8 +81,8 @@ static char *build_name(Dwarf_Die die)
             name = inner ? must_format("%s::%s", outer, inner) : must_format("%s", outer);
         }
         Dwarf_Die declaration = declaration_of(die);
-        if (is_complete || !find_parent(&declaration, &die) || dwarf_tag(&die) == DW_TAG_compile_unit ||
-            dwarf_tag(&die) == DW_TAG_partial_unit)
+        if (is_complete || !find_parent(&declaration, &die) ||
+            dwarf_tag(&die) == DW_TAG_compile_unit || dwarf_tag(&die) == DW_TAG_partial_unit)
             break;
     }
     return name;

@@ -86,8 +86,7 @@ static void put_unwind_info(UNUSED unw_addr_space_t space, UNUSED unw_proc_info_
 {
 }
 
-static int no_dynamic_info(UNUSED unw_addr_space_t space, unw_word_t *address,
-                           UNUSED void *context)
+static int no_dynamic_info(UNUSED unw_addr_space_t space, unw_word_t *address, UNUSED void *context)
 {
     *address = 0;
     return -UNW_ENOINFO;

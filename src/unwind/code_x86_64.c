@@ -1,5 +1,7 @@
 #include "unwind/code.h"
 
+#include <sys/syscall.h>
+
 enum {
     CALL_RELATIVE = 0xe8,
     GROUP_5 = 0xff, // indirect calls and jumps; the next byte tells which
@@ -20,6 +22,21 @@ bool code_follows_call(const struct image *image, uint64_t address)
             return true;
     }
     return false;
+}
+
+bool code_is_at_clone(const struct image *image, uint64_t address)
+{
+    // mov $number, %eax; syscall. Then a test, two jumps and the parent's ret.
+    static const uint8_t calls[][7] = {
+        {0xb8, SYS_clone & 0xff, SYS_clone >> 8, 0, 0, 0x0f, 0x05},
+        {0xb8, SYS_clone3 & 0xff, SYS_clone3 >> 8, 0, 0, 0x0f, 0x05},
+    };
+    const size_t before = sizeof(*calls) + 7;
+    const size_t window = before + 2;
+    size_t size;
+    const uint8_t *code = image_bytes_at(image, address - before, &size);
+    return size >= window && (memmem(code, window, calls[0], sizeof(*calls)) ||
+                              memmem(code, window, calls[1], sizeof(*calls)));
 }
 
 uint64_t code_plt_slot(const struct image *image, uint64_t address)

@@ -86,7 +86,8 @@ static void rewrite(struct frame_table *table, const struct entry *entry, const 
 {
     // Version 1, no augmentation, and three LEB128 numbers that fit one byte on any CPU.
     const uint8_t fields[] = {1, 0, cie->code_alignment_factor & 0x7f,
-                              cie->data_alignment_factor & 0x7f, cie->return_address_register & 0x7f};
+                              cie->data_alignment_factor & 0x7f,
+                              cie->return_address_register & 0x7f};
     const size_t word = sizeof(uint32_t);
     size_t instructions = (size_t)(cie->initial_instructions_end - cie->initial_instructions);
     size_t cie_at = 2 * word;

@@ -59,6 +59,15 @@ static union rule from_probe(const struct cfi_step *step)
     };
 }
 
+static union rule without_table(const struct image *image, uint64_t address)
+{
+    if (image && image->entry && address - image->entry < ENTRY_CODE_BYTES)
+        return (union rule){.kind = RULE_OUTERMOST};
+    if (image && code_is_at_clone(image, address))
+        return (union rule){.kind = RULE_FROM_SP, .cfa_words = 1};
+    return (union rule){.kind = RULE_FRAME_POINTER};
+}
+
 struct lesson {
     struct maps *maps;
     uint64_t pc;
@@ -101,12 +110,9 @@ static void learn(void *context)
         lesson->rule = from_probe(&step);
     else if (result == CFI_OUTERMOST)
         lesson->rule.kind = RULE_OUTERMOST;
-    else if (result == CFI_NO_ENTRY && !is_call)
-        lesson->rule.kind = RULE_NOT_A_FRAME;
     else if (result == CFI_NO_ENTRY)
-        lesson->rule.kind = image && image->entry && site->address - image->entry < ENTRY_CODE_BYTES
-                                ? RULE_OUTERMOST
-                                : RULE_FRAME_POINTER;
+        lesson->rule =
+            is_call ? without_table(image, site->address) : (union rule){.kind = RULE_NOT_A_FRAME};
 }
 
 union rule rule_learn(struct maps *maps, uint64_t pc, bool is_return)

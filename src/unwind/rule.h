@@ -9,7 +9,7 @@ enum rule_kind {
     RULE_FRAME_POINTER, // no table: the frame pointer is trusted if it looks right
     RULE_LIBUNWIND,     // anything else that a table says: signal frames, realigned stacks
     RULE_OUTERMOST,
-    RULE_DEAD_END,   // a real frame whose caller cannot be found
+    RULE_DEAD_END,    // a real frame whose caller cannot be found
     RULE_NOT_A_FRAME, // no call returns here
 };
 

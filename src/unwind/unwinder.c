@@ -85,8 +85,10 @@ static struct frame frame_of(const struct registers *registers, bool is_return)
 static enum step step_by_libunwind(struct walk *walk, struct frame *frame, site_id id)
 {
     const struct site *site = modules_site(walk->unwinder->maps->modules, id);
-    struct cfi_step step = {
-        .module = site->module, .read_stack = read_word, .context = walk, .registers = walk->registers};
+    struct cfi_step step = {.module = site->module,
+                            .read_stack = read_word,
+                            .context = walk,
+                            .registers = walk->registers};
     struct registers *registers = &step.registers;
     if (registers->value[CPU_REG_SP] != frame->sp)
         registers->known =
@@ -134,7 +136,8 @@ static enum step walk_frames(struct walk *walk, bool use_rules)
         stack->sites[depth++] = rule.site;
 
         if (use_rules && rule.kind <= RULE_FROM_FP) {
-            uint64_t cfa = (rule.kind == RULE_FROM_SP ? frame.sp : frame.fp) + rule.cfa_words * WORD;
+            uint64_t cfa =
+                (rule.kind == RULE_FROM_SP ? frame.sp : frame.fp) + rule.cfa_words * WORD;
             step = step_to(walk, &frame, cfa, rule.fp_words) ? STEP_TAKEN : STEP_FAILED;
         } else {
             struct frame moved = frame; // so that `frame` can stay in registers

@@ -6,7 +6,8 @@
 static void expect_endings(const char *const *scenarios)
 {
     for (; *scenarios; scenarios++)
-        expect_unharmed_and_seen(TEXT("ulimit -c 100000 2> /dev/null; exec @ endings %s", *scenarios), "hot", 60);
+        expect_unharmed_and_seen(
+            TEXT("ulimit -c 100000 2> /dev/null; exec @ endings %s", *scenarios), "hot", 60);
 }
 
 #define ENDINGS(...) expect_endings((const char *const[]){__VA_ARGS__, NULL})
@@ -33,8 +34,8 @@ TEST(crashes_keep_the_profile_and_the_core_dump)
 
 TEST(every_exec_keeps_both_images)
 {
-    static const char *const scenarios[] = {"execl",   "execlp",  "execle",   "execv",
-                                            "execve",  "execvp",  "execvpe",  "fexecve",
+    static const char *const scenarios[] = {"execl",    "execlp",       "execle",    "execv",
+                                            "execve",   "execvp",       "execvpe",   "fexecve",
                                             "execveat", "exec_syscall", "exec_fails"};
     EACH_MODE (mode) {
         for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
@@ -66,9 +67,10 @@ TEST(the_wait_at_exit_is_bounded_when_the_file_is_locked)
                           "fcntl.lockf(file, fcntl.LOCK_EX, 1)\n"
                           "print(flush=True)\n"
                           "open('gate').read()\n");
-    struct outcome outcome = RUN(AS_USER, "mkfifo gate; SELFPROF_OUTPUT=out @ bash -c "
-                                          "'read < <(LD_PRELOAD= exec /usr/bin/python3 hold.py); exit 3'; "
-                                          "echo $?; echo > gate");
+    struct outcome outcome =
+        RUN(AS_USER, "mkfifo gate; SELFPROF_OUTPUT=out @ bash -c "
+                     "'read < <(LD_PRELOAD= exec /usr/bin/python3 hold.py); exit 3'; "
+                     "echo $?; echo > gate");
     EXPECT_TEXT(outcome.out, "3\n");
     EXPECT_CONTAINS(outcome.err, "gave up waiting");
 }

@@ -38,8 +38,9 @@ TEST(no_thread_of_ours_keeps_dropped_privileges)
     require_root();
     static const char *const scenarios[] = {"setuid", "setuid threaded", "capset"};
     for (size_t i = 0; i < 2 * COUNT_OF(scenarios); i++) {
-        struct profile profile = expect_unharmed(
-            AS_ROOT, TEXT("SELFPROF_ENGINE=%s @ confined %s", i % 2 ? "timer" : "auto", scenarios[i / 2]));
+        struct profile profile =
+            expect_unharmed(AS_ROOT, TEXT("SELFPROF_ENGINE=%s @ confined %s",
+                                          i % 2 ? "timer" : "auto", scenarios[i / 2]));
         EXPECT_CONTAINS(profile.out, "Uid:\t65534\t65534\t65534");
         EXPECT_BETWEEN(profile_count(&profile, "hot"), 40, 100);
     }
@@ -51,7 +52,8 @@ TEST(children_of_a_jailed_or_dropped_process_reach_the_file)
     SHELL("chmod 755 .");
     struct profile jailed = expect_unharmed(AS_ROOT, "@ confined jail");
     struct profile dropped = expect_unharmed(AS_ROOT, "@ confined drop_then_spawn");
-    struct profile setpriv = expect_unharmed(AS_ROOT, "@ setpriv --reuid 65534 --regid 65534 --clear-groups basics look_around");
+    struct profile setpriv = expect_unharmed(
+        AS_ROOT, "@ setpriv --reuid 65534 --regid 65534 --clear-groups basics look_around");
     SHELL("chmod 777 .");
     EXPECT_BETWEEN(profile_count(&jailed, "main;*;hot"), 40, 100);
     EXPECT_BETWEEN(profile_count(&jailed, "main;*;in_child"), 40, 100);
@@ -69,9 +71,10 @@ TEST(namespaces_can_be_made_and_entered)
     expect_unharmed_and_seen("@ unshare -U basics hot", "hot", 60);
     expect_unharmed_and_seen("@ unshare -Urpf basics hot", "hot", 60);
     expect_unharmed_and_seen("@ unshare -Urpf --mount-proc forks plain", "in_child", 60);
-    expect_unharmed_and_seen("rm -f gate; mkfifo gate; unshare -Urm sh -c 'echo > gate; cat gate' & cat gate; "
-                             " @ nsenter -t $! -Um --preserve-credentials basics hot; echo > gate",
-                             "hot", 60);
+    expect_unharmed_and_seen(
+        "rm -f gate; mkfifo gate; unshare -Urm sh -c 'echo > gate; cat gate' & cat gate; "
+        " @ nsenter -t $! -U -m --preserve-credentials basics hot; echo > gate",
+        "hot", 60);
 }
 
 TEST(mlockall_works_within_the_hosts_own_limit)

@@ -20,7 +20,8 @@ TEST(node_is_rooted_through_its_jit_code_and_named)
     copy_fixture("work.js");
     EACH_MODE (mode) {
         struct profile profile = expect_unharmed(
-            mode, "@ node --perf-basic-prof work.js & wait $!; s=$?; rm -f /tmp/perf-$!.map; exit $s");
+            mode,
+            "@ node --perf-basic-prof work.js & wait $!; s=$?; rm -f /tmp/perf-$!.map; exit $s");
         EXPECT_BETWEEN(profile_percent_whole(&profile), 97, 100);
         EXPECT_BETWEEN(profile_percent(&profile, "node::Start;*fibonacci*_[j]"), 20, 100);
     }
@@ -33,7 +34,8 @@ TEST(java_runs_and_is_named_from_the_map_that_it_writes_at_exit)
     build_with("javac", "Work.java");
     EACH_MODE (mode) {
         struct profile profile = expect_unharmed(
-            mode, "@ java -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
+            mode, "@ java -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+                  "-XX:+DumpPerfMapAtExit "
                   "-XX:-UsePerfData Work & wait $!; s=$?; rm -f /tmp/perf-$!.map; exit $s");
         EXPECT_BETWEEN(profile_percent(&profile, "JavaMain;*Work.fibonacci*_[j]"), 50, 100);
     }
@@ -47,7 +49,9 @@ TEST(rust_is_whole_and_demangled)
         build_with("rustc", TEXT("-O %s work.rs", flags[i]));
         EACH_MODE (mode) {
             struct profile profile = expect_unharmed(mode, "@ ./work");
-            EXPECT_BETWEEN(profile_percent(&profile, i ? "work::numbers::churn::<2>" : "work::numbers::churn*"), 85, 100);
+            EXPECT_BETWEEN(profile_percent(&profile, i ? "work::numbers::churn::<2>"
+                                                       : "work::numbers::churn*"),
+                           85, 100);
             EXPECT_BETWEEN(profile_percent_whole(&profile), 97, 100);
         }
     }
@@ -59,7 +63,9 @@ TEST(go_with_cgo_is_sampled_on_both_sides)
     build_with("go", "build work.go");
     EACH_MODE (mode) {
         struct profile profile = expect_unharmed(mode, "@ ./work");
-        EXPECT_BETWEEN(profile_percent(&profile, "^;work;runtime.goexit*;runtime.main;main.main;main.inGo"), 20, 90);
+        EXPECT_BETWEEN(
+            profile_percent(&profile, "^;work;runtime.goexit*;runtime.main;main.main;main.inGo"),
+            20, 90);
         EXPECT_BETWEEN(profile_percent(&profile, "runtime.asmcgocall*;in_c"), 10, 80);
     }
 }

@@ -34,7 +34,8 @@ TEST(a_bad_setting_gives_one_line_for_the_whole_run)
         {"SELFPROF_OUTPUT=.", "Is a directory"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        expect_one_line_and_no_harm(TEXT("%s @ sh -c 'basics hot 1; /bin/true'", cases[i][0]), cases[i][1]);
+        expect_one_line_and_no_harm(TEXT("%s @ sh -c 'basics hot 1; /bin/true'", cases[i][0]),
+                                    cases[i][1]);
         EXPECT_TEXT(list_files("*"), "");
     }
 }
@@ -42,13 +43,16 @@ TEST(a_bad_setting_gives_one_line_for_the_whole_run)
 TEST(a_missing_engine_gives_one_line)
 {
     SHELL("cp %s .", test_built("libselfprof.so"));
-    expect_one_line_and_no_harm("LD_PRELOAD=./libselfprof.so basics hot 1", "libselfprof-engine.so");
+    expect_one_line_and_no_harm("LD_PRELOAD=./libselfprof.so basics hot 1",
+                                "libselfprof-engine.so");
 }
 
 TEST(the_engine_is_found_through_a_symbolic_link_and_despite_ld_library_path)
 {
-    SHELL("ln -s %s link.so && echo junk > libz.so.1 && cp libz.so.1 libelf.so.1", test_built("libselfprof.so"));
-    struct profile profile = PROFILE(AS_USER, "LD_LIBRARY_PATH=$PWD LD_PRELOAD=./link.so basics hot");
+    SHELL("ln -s %s link.so && echo junk > libz.so.1 && cp libz.so.1 libelf.so.1",
+          test_built("libselfprof.so"));
+    struct profile profile =
+        PROFILE(AS_USER, "LD_LIBRARY_PATH=$PWD LD_PRELOAD=./link.so basics hot");
     EXPECT_BETWEEN(profile_count(&profile, "hot"), 40, 90);
 }
 
@@ -59,7 +63,8 @@ TEST(a_misspelt_name_gets_a_suggestion)
 
 TEST(a_forced_engine_is_used_or_refused)
 {
-    EXPECT_CONTAINS(RUN(AS_USER, "SELFPROF_ENGINE=Timer SELFPROF_VERBOSE=1 @ basics hot").err, "timer engine at");
+    EXPECT_CONTAINS(RUN(AS_USER, "SELFPROF_ENGINE=Timer SELFPROF_VERBOSE=1 @ basics hot").err,
+                    "timer engine at");
     clear_folder();
     struct outcome outcome = RUN(WITHOUT_PERF, "SELFPROF_ENGINE=perf @ basics hot 1");
     EXPECT_CONTAINS(outcome.err, "SELFPROF_ENGINE=perf, but");
@@ -72,8 +77,9 @@ TEST(the_timer_takes_over_however_seccomp_refuses)
     static const unsigned verdicts[] = {SECCOMP_RET_ERRNO | EACCES, SECCOMP_RET_ERRNO | ENOSYS,
                                         SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_TRAP};
     for (size_t i = 0; i < COUNT_OF(verdicts); i++) {
-        struct outcome outcome = launch((struct launch){
-            "SELFPROF_OUTPUT=out SELFPROF_VERBOSE=1 @ basics hot", WITHOUT_PERF, .perf_verdict = (int)verdicts[i]});
+        struct outcome outcome =
+            launch((struct launch){"SELFPROF_OUTPUT=out SELFPROF_VERBOSE=1 @ basics hot",
+                                   WITHOUT_PERF, .perf_verdict = (int)verdicts[i]});
         struct profile profile = profile_load("out");
         EXPECT_EQUAL(outcome.status, 0);
         EXPECT_CONTAINS(outcome.err, "timer engine");
@@ -114,13 +120,18 @@ TEST(no_message_goes_to_a_file_that_took_stderrs_number_or_raises_sigpipe)
 {
     PROFILE(AS_USER, "SELFPROF_VERBOSE=1 @ confined reuse_stderr");
     EXPECT_TEXT(read_file("data"), "");
-    EXPECT_TEXT(RUN(AS_USER, "exec 3>&1; { SELFPROF_VERBOSE=1 @ basics hot 200 2>&1 >&3; echo $? >&3; } | true").out,
-                "done\n0\n");
+    EXPECT_TEXT(
+        RUN(AS_USER,
+            "exec 3>&1; { SELFPROF_VERBOSE=1 @ basics hot 200 2>&1 >&3; echo $? >&3; } | true")
+            .out,
+        "done\n0\n");
 }
 
 TEST(output_names_take_patterns_and_lists)
 {
-    const char *pid = RUN(AS_USER, "printf $$; RANK=7 SELFPROF_OUTPUT='a.%%e.%%q{RANK}.%%%%, b.%%r.%%p' exec @ basics hot > /dev/null").out;
+    const char *pid = RUN(AS_USER, "printf $$; RANK=7 SELFPROF_OUTPUT='a.%%e.%%q{RANK}.%%%%, "
+                                   "b.%%r.%%p' exec @ basics hot > /dev/null")
+                          .out;
     EXPECT_TEXT(list_files("*"), TEXT("a.basics.7.%% b.%s.%s", pid, pid));
     EXPECT_CONTAINS(read_file("a.basics.7.%"), ";hot");
     EXPECT_TEXT(read_file("a.basics.7.%"), read_file(list_files("b.*")));
@@ -128,20 +139,24 @@ TEST(output_names_take_patterns_and_lists)
 
 TEST(a_profile_can_go_to_a_pipe)
 {
-    struct profile profile = profile_parse(RUN(AS_USER, "SELFPROF_OUTPUT=/dev/stdout @ signals full_stack | cat").out);
+    struct profile profile =
+        profile_parse(RUN(AS_USER, "SELFPROF_OUTPUT=/dev/stdout @ signals full_stack | cat").out);
     EXPECT_BETWEEN(profile_count(&profile, "hot"), 40, 90);
 }
 
 TEST(a_default_name_that_is_taken_gets_a_number)
 {
-    const char *pid = RUN(AS_USER, "printf $$; echo 'old 1' > selfprof.$$.folded; exec @ sh -c 'basics hot; :' > /dev/null").out;
+    const char *pid = RUN(AS_USER, "printf $$; echo 'old 1' > selfprof.$$.folded; exec @ sh -c "
+                                   "'basics hot; :' > /dev/null")
+                          .out;
     EXPECT_TEXT(read_file(TEXT("selfprof.%s.folded", pid)), "old 1\n");
     EXPECT_CONTAINS(read_file(TEXT("selfprof.%s.2.folded", pid)), ";hot");
 }
 
 TEST(a_given_name_is_replaced_and_keeps_its_mode_and_link)
 {
-    RUN(AS_USER, "echo 'old 1' > out; chmod 600 out; ln -s out link; SELFPROF_OUTPUT=link @ basics hot 300");
+    RUN(AS_USER,
+        "echo 'old 1' > out; chmod 600 out; ln -s out link; SELFPROF_OUTPUT=link @ basics hot 300");
     EXPECT(!strstr(read_file("out"), "old 1") && strstr(read_file("out"), ";hot"));
     EXPECT_TEXT(SHELL("stat -c '%%n %%a' *"), "link 777\nout 600\n");
 }
@@ -152,15 +167,17 @@ TEST(two_runs_at_once_never_share_a_file)
                                           " @ sh -c 'basics hot; echo > gate; cat gate' & "
                                           "cat gate; @ forks plain; echo > gate");
     EXPECT_CONTAINS(outcome.err, "another run is writing");
-    EXPECT(!strstr(read_file("out.folded"), "in_parent") && strstr(read_file("out.folded"), ";hot"));
+    EXPECT(!strstr(read_file("out.folded"), "in_parent") &&
+           strstr(read_file("out.folded"), ";hot"));
     EXPECT_CONTAINS(read_file("out.2.folded"), "in_parent");
 }
 
 TEST(a_failed_write_warns_once_and_keeps_the_earlier_profile)
 {
     write_file("out", "earlier;profile 5\n");
-    struct outcome outcome = RUN(AS_USER, "(ulimit -f 0; SELFPROF_OUTPUT=out @ sh -c "
-                                          "'basics hot 300; basics hot; basics hot'; echo $?) 2>&1 | cat");
+    struct outcome outcome =
+        RUN(AS_USER, "(ulimit -f 0; SELFPROF_OUTPUT=out @ sh -c "
+                     "'basics hot 300; basics hot; basics hot'; echo $?) 2>&1 | cat");
     EXPECT_CONTAINS(outcome.out, "out: File too large");
     EXPECT_CONTAINS(outcome.out, "done\n0\n");
     EXPECT_EQUAL(count_lines(outcome.out), 5);
@@ -172,9 +189,11 @@ TEST(a_setuid_program_is_left_alone)
 {
     require_root();
     // The loader ignores such a preload by itself, so the program is linked to the library.
-    compile("plain", TEXT("cc -Wl,--no-as-needed %s", test_built("libselfprof.so")), "programs/basics.c");
+    compile("plain", TEXT("cc -Wl,--no-as-needed %s", test_built("libselfprof.so")),
+            "programs/basics.c");
     SHELL("cp plain privileged && chmod 4755 privileged");
-    struct outcome outcome = RUN(AS_USER, "SELFPROF_OUTPUT=a ./plain hot && SELFPROF_OUTPUT=b ./privileged hot");
+    struct outcome outcome =
+        RUN(AS_USER, "SELFPROF_OUTPUT=a ./plain hot && SELFPROF_OUTPUT=b ./privileged hot");
     EXPECT_TEXT(outcome.out, "done\ndone\n");
     EXPECT_TEXT(list_files("[ab]"), "a");
 }

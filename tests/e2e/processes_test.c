@@ -46,7 +46,8 @@ TEST(make_and_a_bash_pipeline_give_one_file_with_each_program_under_its_name)
 TEST(a_pid_in_the_name_gives_a_file_for_each_process)
 {
     RUN(AS_USER, "SELFPROF_OUTPUT=%%p.folded @ forks plain");
-    EXPECT_TEXT(SHELL("ls | wc -l; grep -l in_parent * | wc -l; grep -l in_child * | xargs grep -L in_parent | wc -l"),
+    EXPECT_TEXT(SHELL("ls | wc -l; grep -l in_parent * | wc -l; grep -l in_child * | xargs grep -L "
+                      "in_parent | wc -l"),
                 "2\n1\n1\n");
 }
 
@@ -62,7 +63,8 @@ TEST(a_name_for_each_program_is_replaced_once_in_each_run)
 
 TEST(only_the_chosen_programs_are_profiled)
 {
-    struct profile profile = PROFILE(AS_USER, "SELFPROF_ONLY='bas*s' @ bash -c 'basics hot; endings returning; basics hot'");
+    struct profile profile = PROFILE(
+        AS_USER, "SELFPROF_ONLY='bas*s' @ bash -c 'basics hot; endings returning; basics hot'");
     EXPECT_BETWEEN(profile_count(&profile, "^;basics;*;hot"), 90, 180);
     EXPECT_EQUAL(profile_percent(&profile, "^;basics"), 100);
     EXPECT(profile.is_finished);
@@ -86,20 +88,24 @@ TEST(processes_shorter_than_a_period_appear_in_proportion)
 TEST(nginx_workers_share_the_masters_file)
 {
     require_command("nginx");
-    write_file("nginx.conf", "daemon off; pid nginx.pid; worker_processes 2; error_log stderr; events {}\n"
-                             "http { access_log off; client_body_temp_path .; proxy_temp_path .;\n"
-                             "fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;\n"
-                             "server { listen unix:socket; return 200 hello; } }\n");
+    write_file("nginx.conf",
+               "daemon off; pid nginx.pid; worker_processes 2; error_log stderr; events {}\n"
+               "http { access_log off; client_body_temp_path .; proxy_temp_path .;\n"
+               "fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;\n"
+               "server { listen unix:socket; return 200 hello; } }\n");
     write_file("load.py", "import socket\n"
                           "for _ in range(8000):\n"
                           "    with socket.socket(socket.AF_UNIX) as s:\n"
                           "        s.connect('socket'); s.send(b'GET / HTTP/1.0\\r\\n\\r\\n')\n"
                           "        assert s.recv(999).endswith(b'hello')\n");
     EACH_MODE (mode) {
-        struct profile profile = PROFILE(mode, "@ nginx -p $PWD -c nginx.conf -e stderr & "
-                                               "until [ -S socket ]; do sleep 0.05; done; sleep 0.1; "
-                                               "/usr/bin/python3 load.py; s=$?; kill $!; wait; exit $s");
-        EXPECT_BETWEEN(profile_percent(&profile, "ngx_spawn_process;*;ngx_process_events_and_timers"), 50, 100);
+        struct profile profile =
+            PROFILE(mode, "@ nginx -p $PWD -c nginx.conf -e stderr & "
+                          "until [ -S socket ]; do sleep 0.05; done; sleep 0.1; "
+                          "/usr/bin/python3 load.py; s=$?; kill $!; wait; exit $s");
+        EXPECT_BETWEEN(
+            profile_percent(&profile, "ngx_spawn_process;*;ngx_process_events_and_timers"), 50,
+            100);
         EXPECT(profile.is_finished);
     }
 }

@@ -48,7 +48,8 @@ TEST(perf_agrees_on_the_hottest_function)
     double theirs = strtod(profile.out, NULL);
     const char *name = strstr(profile.out, "] ");
     REQUIRE(name);
-    double ours = profile_percent(&profile, TEXT("%.*s;$", (int)strcspn(name + 2, " \n"), name + 2));
+    double ours =
+        profile_percent(&profile, TEXT("%.*s;$", (int)strcspn(name + 2, " \n"), name + 2));
     EXPECT_BETWEEN(theirs, 5, 100);
     EXPECT_BETWEEN(ours, theirs - 8, theirs + 8);
 }
@@ -65,12 +66,13 @@ TEST(the_host_sees_no_descriptor_child_or_second_thread_in_its_libc)
 
 TEST(only_hooks_and_the_api_are_exported)
 {
-    const char *strangers = SHELL(
-        "names() { nm -D --defined-only $1 | sed 's/.* //; s/@.*//' | sort -u; }; "
-        "names %s > ours; names $(ldd /bin/sh | awk '/libc.so/ {print $3}') > libc; "
-        "comm -23 ours libc | grep -v '^selfprof_'; readelf -d %s | grep -o 'library: .*'",
-        test_built("libselfprof.so"), test_built("libselfprof.so"));
-    EXPECT_THAT(strncmp(strangers, "library: [libc.so.6]\n", 21) == 0 && !strstr(strangers + 21, "[lib"),
+    const char *strangers =
+        SHELL("names() { nm -D --defined-only $1 | sed 's/.* //; s/@.*//' | sort -u; }; "
+              "names %s > ours; names $(ldd /bin/sh | awk '/libc.so/ {print $3}') > libc; "
+              "comm -23 ours libc | grep -v '^selfprof_'; readelf -d %s | grep -o 'library: .*'",
+              test_built("libselfprof.so"), test_built("libselfprof.so"));
+    EXPECT_THAT(strncmp(strangers, "library: [libc.so.6]\n", 21) == 0 &&
+                    !strstr(strangers + 21, "[lib"),
                 "%s", strangers);
 }
 
@@ -90,13 +92,15 @@ TEST(hostile_thread_names_stay_one_frame)
 {
     EACH_MODE (mode) {
         struct profile profile = PROFILE(
-            mode, "@ basics named 'a;b' 'line\nfeed' 'worker 12' '\033[31m<&>' 'half\303' 'gr\303\274n'");
+            mode,
+            "@ basics named 'a;b' 'line\nfeed' 'worker 12' '\033[31m<&>' 'half\303' 'gr\303\274n'");
         static const char *const names[] = {"a,b",      "line?feed", "worker_12",
                                             "?[31m<&>", "half?",     "gr\303\274n"};
         for (size_t i = 0; i < COUNT_OF(names); i++)
             EXPECT_BETWEEN(profile_count(&profile, TEXT("%s;*;hot", names[i])), 40, 90);
     }
-    SHELL("perl /usr/share/perl5/Devel/NYTProf/flamegraph.pl selfprof.*.folded > graph.svg 2> errors && "
+    SHELL("perl /usr/share/perl5/Devel/NYTProf/flamegraph.pl selfprof.*.folded > graph.svg 2> "
+          "errors && "
           "/usr/bin/python3 -c 'import xml.dom.minidom as m; m.parse(\"graph.svg\")'");
     EXPECT_TEXT(read_file("errors"), "");
     EXPECT_CONTAINS(read_file("graph.svg"), "<title>worker_12 (");

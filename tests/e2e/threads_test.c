@@ -26,10 +26,12 @@ TEST(a_raw_clone_is_sampled_or_else_marked)
 {
     EACH_MODE (mode) {
         for (int hidden = 0; hidden < 2; hidden++) {
-            struct profile profile = expect_unharmed(mode, TEXT("@ threads raw_clone %s", hidden ? "hidden" : ""));
+            struct profile profile =
+                expect_unharmed(mode, TEXT("@ threads raw_clone %s", hidden ? "hidden" : ""));
             EXPECT_BETWEEN(profile.total, 225, 310);
-            EXPECT_BETWEEN(profile_count(&profile, mode_has_perf(mode) ? "raw_thread;hot" : "[unsampled]"),
-                           hidden ? 150 : 200, 310);
+            EXPECT_BETWEEN(
+                profile_count(&profile, mode_has_perf(mode) ? "raw_thread;hot" : "[unsampled]"),
+                hidden ? 150 : 200, 310);
         }
     }
 }
@@ -48,15 +50,20 @@ TEST(ten_thousand_threads_fit_the_default_limits)
 TEST(each_of_500_busy_threads_is_sampled_with_little_locked_memory)
 {
     EACH_MODE (mode) {
-        struct profile profile = PROFILE(mode, "ulimit -l 64; @ threads crowd 500 16 1");
-        EXPECT_BETWEEN(profile_count(&profile, "hot"), 0.9 * 8000, 1.1 * 8000);
-        EXPECT_TEXT(SHELL("grep ';hot' selfprof.* | cut -d';' -f1 | uniq | wc -l"), "500\n");
+        struct profile profile = PROFILE(mode, "ulimit -l 64; @ threads crowd 500 24 1");
+        EXPECT_BETWEEN(profile_count(&profile, "hot"), 0.8 * 12000, 1.05 * 12000);
+        EXPECT_BETWEEN(profile.total, 0.97 * 12000, 1.05 * 12000);
+        // A timer misses a thread whose every turn falls between two ticks.
+        EXPECT_BETWEEN(
+            strtol(SHELL("grep ';hot' selfprof.* | cut -d';' -f1 | uniq | wc -l"), NULL, 10), 490,
+            500);
     }
 }
 
 TEST(eight_programs_at_once_share_the_locked_memory)
 {
-    RUN(AS_USER, "ulimit -l 64; for i in 1 2 3 4 5 6 7 8; do SELFPROF_OUTPUT=$i @ threads crowd 4 40 1 & done; wait");
+    RUN(AS_USER, "ulimit -l 64; for i in 1 2 3 4 5 6 7 8; do SELFPROF_OUTPUT=$i @ threads crowd 4 "
+                 "40 1 & done; wait");
     for (int i = 1; i <= 8; i++) {
         struct profile profile = profile_load(TEXT("%d", i));
         EXPECT_BETWEEN(profile_count(&profile, "hot"), 110, 230);

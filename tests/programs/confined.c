@@ -100,7 +100,8 @@ SCENARIO(capset)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct sets[2] = {{1U << CAP_SETGID, 1U << CAP_SETGID, 0}};
-    CHECK(prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) == 0 && prctl(PR_CAPBSET_DROP, CAP_CHOWN, 0, 0, 0) == 0);
+    CHECK(prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) == 0 &&
+          prctl(PR_CAPBSET_DROP, CAP_CHOWN, 0, 0, 0) == 0);
     CHECK(setresuid(NOBODY, NOBODY, NOBODY) == 0 && syscall(SYS_capset, &header, sets) == 0);
     CHECK(setresgid(NOBODY, NOBODY, NOBODY) == 0);
     print_rights();

@@ -7,7 +7,10 @@
 #include <thread>
 #include <vector>
 
-enum class Colour { red, green };
+enum class Colour {
+    red,
+    green
+};
 
 namespace shapes
 {

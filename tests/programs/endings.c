@@ -13,11 +13,11 @@ static void work(void)
     puts("buffered");
 }
 
-#define ENDING(name, ...)                                                                          \
-    SCENARIO(name)                                                                                 \
-    {                                                                                              \
-        work();                                                                                    \
-        __VA_ARGS__;                                                                               \
+#define ENDING(name, ...) \
+    SCENARIO(name)        \
+    {                     \
+        work();           \
+        __VA_ARGS__;      \
     }
 
 static void *exit_thread(UNUSED void *unused)
@@ -64,7 +64,8 @@ static void reraise(int number)
 
 static void set_action(int number, void (*handler)(int), int flags)
 {
-    CHECK(sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL) == 0);
+    CHECK(sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL) ==
+          0);
 }
 
 static void break_pipe(void)
@@ -94,7 +95,8 @@ static void abort_on_small_stack(void)
 {
     static char stack[8192];
     size_t size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 4096;
-    sigaltstack(&(stack_t){.ss_sp = size <= sizeof(stack) ? stack : malloc(size), .ss_size = size}, NULL);
+    sigaltstack(&(stack_t){.ss_sp = size <= sizeof(stack) ? stack : malloc(size), .ss_size = size},
+                NULL);
     set_action(SIGSEGV, abort_in_handler, SA_ONSTACK);
     overflow(0);
 }

@@ -21,7 +21,9 @@ static void print_actions(void)
         struct sigaction action = {0};
         int rc = sigaction(number, NULL, &action);
         printf("%d:%d:%s:%x:%lx ", number, rc,
-               action.sa_handler == count ? "count" : action.sa_handler ? "other" : "default",
+               action.sa_handler == count ? "count"
+               : action.sa_handler        ? "other"
+                                          : "default",
                action.sa_flags, action.sa_mask.__val[0]);
     }
     stack_t stack;
@@ -108,7 +110,8 @@ SCENARIO(no_eintr)
 // With a guard page below it.
 static char *guarded(size_t size)
 {
-    char *memory = mmap(NULL, size + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *memory =
+        mmap(NULL, size + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(memory != MAP_FAILED && mprotect(memory, 4096, PROT_NONE) == 0);
     return memory + 4096;
 }
@@ -136,7 +139,9 @@ SCENARIO(own_signal_stack)
     signal_stack_size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 2560;
     signal_stack = guarded(signal_stack_size);
     sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = signal_stack_size}, NULL);
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = work_on_signal_stack, .sa_flags = SA_ONSTACK}, NULL);
+    sigaction(SIGUSR1,
+              &(struct sigaction){.sa_handler = work_on_signal_stack, .sa_flags = SA_ONSTACK},
+              NULL);
     hot(HOT_MS);
     raise(SIGUSR1);
     printf("on its own stack %d\n", caught);

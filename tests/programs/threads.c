@@ -67,7 +67,8 @@ SCENARIO(raw_clone)
     extern __typeof__(clone) unwrapped_clone __asm__("__clone");
     static _Alignas(16) char stack[16384];
     int flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM;
-    CHECK((arguments[2] ? unwrapped_clone : clone)(raw_thread, stack + sizeof(stack), flags, NULL) > 0);
+    CHECK((arguments[2] ? unwrapped_clone : clone)(raw_thread, stack + sizeof(stack), flags, NULL) >
+          0);
     while (!clone_is_done)
         usleep(1000);
 }

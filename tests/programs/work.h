@@ -19,8 +19,9 @@
 #define KEEP_FRAME() __asm__ volatile("" ::"r"(__func__))
 
 // Exit statuses from 100 up mean that the program itself has failed.
-#define CHECK(condition)                                                                           \
-    ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s: %m\n", __LINE__, #condition), _exit(100)))
+#define CHECK(condition)   \
+    ((condition) ? (void)0 \
+                 : (fprintf(stderr, "line %d: %s: %m\n", __LINE__, #condition), _exit(100)))
 
 static inline double cpu_ms(void)
 {
@@ -44,11 +45,11 @@ static inline __attribute__((always_inline)) void burn(double ms)
         spin(left > 1 ? 200000 : 8000);
 }
 
-#define HOT(name)                                                                                  \
-    static NOINLINE void name(double ms)                                                           \
-    {                                                                                              \
-        burn(ms);                                                                                  \
-        KEEP_FRAME();                                                                              \
+#define HOT(name)                        \
+    static NOINLINE void name(double ms) \
+    {                                    \
+        burn(ms);                        \
+        KEEP_FRAME();                    \
     }
 
 HOT(hot)
@@ -85,14 +86,14 @@ struct scenario {
 static const struct scenario *scenarios;
 static char **arguments; // the program's; a scenario's own start at index 2
 
-#define SCENARIO(name)                                                                             \
-    static NOINLINE void scenario_##name(void);                                                    \
-    __attribute__((constructor)) static void add_##name(void)                                      \
-    {                                                                                              \
-        static struct scenario entry = {#name, scenario_##name, NULL};                             \
-        entry.next = scenarios;                                                                    \
-        scenarios = &entry;                                                                        \
-    }                                                                                              \
+#define SCENARIO(name)                                                 \
+    static NOINLINE void scenario_##name(void);                        \
+    __attribute__((constructor)) static void add_##name(void)          \
+    {                                                                  \
+        static struct scenario entry = {#name, scenario_##name, NULL}; \
+        entry.next = scenarios;                                        \
+        scenarios = &entry;                                            \
+    }                                                                  \
     static void scenario_##name(void)
 
 static inline long number_argument(int index)
@@ -111,8 +112,8 @@ static inline __attribute__((always_inline)) int run_scenario(char **argv)
     return scenario ? 0 : 101;
 }
 
-#define SCENARIO_MAIN                                                                              \
-    int main(UNUSED int argc, char **argv)                                                         \
-    {                                                                                              \
-        return run_scenario(argv);                                                                 \
+#define SCENARIO_MAIN                      \
+    int main(UNUSED int argc, char **argv) \
+    {                                      \
+        return run_scenario(argv);         \
     }

@@ -14,9 +14,11 @@ struct profile profile_parse(const char *text)
             EXPECT_THAT(false, "not a folded line: %s", line);
             continue;
         }
-        struct folded_line read = {TEXT(";^;%.*s;$;", (int)(space - line), line), strtod(space, NULL)};
-        profile.is_finished &= strcmp(previous, line) < 0 &&
-                               (!lines.count || strcmp(lines.items[lines.count - 1].stack, read.stack) != 0);
+        struct folded_line read = {TEXT(";^;%.*s;$;", (int)(space - line), line),
+                                   strtod(space, NULL)};
+        profile.is_finished &=
+            strcmp(previous, line) < 0 &&
+            (!lines.count || strcmp(lines.items[lines.count - 1].stack, read.stack) != 0);
         previous = line;
         profile.total += read.count;
         ARRAY_PUSH(lines, read);

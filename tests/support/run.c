@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 #define NOBODY 65534
-#define TIME_LIMIT_S 120
+#define TIME_LIMIT_S 60
 
 enum mode first_mode(void)
 {
@@ -74,10 +74,9 @@ static _Noreturn void become_command(const struct launch *how, const char *scrip
     if (how->mode == WITHOUT_PERF)
         deny_call(SYS_perf_event_open,
                   how->perf_verdict ? (unsigned)how->perf_verdict : SECCOMP_RET_ERRNO | EPERM);
-    char *environment[] = {
-        TEXT("PATH=%s:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:%s", test_built("programs"),
-             test_built("")),
-        TEXT("HOME=%s", test_built("work")), "LC_ALL=C", NULL};
+    char *environment[] = {TEXT("PATH=%s:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:%s",
+                                test_built("programs"), test_built("")),
+                           TEXT("HOME=%s", test_built("work")), "LC_ALL=C", NULL};
     execle("/bin/sh", "sh", "-c", script, NULL, environment);
     _exit(127);
 }

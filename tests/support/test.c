@@ -42,11 +42,12 @@ bool test_expect(bool holds, const char *file, int line, const char *format, ...
 bool test_expect_between(double value, double low, double high, const char *what, const char *file,
                          int line)
 {
-    return test_expect(value >= low && value <= high, file, line, "%s is %.10g, not in [%.10g, %.10g]",
-                       what, value, low, high);
+    return test_expect(value >= low && value <= high, file, line,
+                       "%s is %.10g, not in [%.10g, %.10g]", what, value, low, high);
 }
 
-bool test_expect_text(const char *text, const char *wanted, bool is_whole, const char *file, int line)
+bool test_expect_text(const char *text, const char *wanted, bool is_whole, const char *file,
+                      int line)
 {
     bool holds = text && (is_whole ? strcmp(text, wanted) == 0 : strstr(text, wanted) != NULL);
     return test_expect(holds, file, line, "wanted \"%.600s\", got \"%.900s\"", wanted,

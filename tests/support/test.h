@@ -6,12 +6,12 @@
 
 void test_register(const char *file, const char *name, void (*body)(void));
 
-#define TEST(name)                                                                                 \
-    static void name(void);                                                                        \
-    __attribute__((constructor)) static void register_##name(void)                                 \
-    {                                                                                              \
-        test_register(__FILE__, #name, name);                                                      \
-    }                                                                                              \
+#define TEST(name)                                                 \
+    static void name(void);                                        \
+    __attribute__((constructor)) static void register_##name(void) \
+    {                                                              \
+        test_register(__FILE__, #name, name);                      \
+    }                                                              \
     static void name(void)
 
 bool test_expect(bool holds, const char *file, int line, const char *format, ...) PRINTF_LIKE(4);
@@ -19,7 +19,7 @@ bool test_expect(bool holds, const char *file, int line, const char *format, ...
 #define EXPECT(condition) test_expect(condition, __FILE__, __LINE__, "%s", #condition)
 // With a message that shows the values.
 #define EXPECT_THAT(condition, ...) test_expect(condition, __FILE__, __LINE__, __VA_ARGS__)
-#define EXPECT_BETWEEN(value, low, high)                                                           \
+#define EXPECT_BETWEEN(value, low, high) \
     test_expect_between((double)(value), (double)(low), (double)(high), #value, __FILE__, __LINE__)
 #define EXPECT_EQUAL(value, wanted) EXPECT_BETWEEN(value, wanted, wanted)
 #define EXPECT_TEXT(text, wanted) test_expect_text(text, wanted, true, __FILE__, __LINE__)
@@ -27,7 +27,8 @@ bool test_expect(bool holds, const char *file, int line, const char *format, ...
 
 bool test_expect_between(double value, double low, double high, const char *what, const char *file,
                          int line);
-bool test_expect_text(const char *text, const char *wanted, bool is_whole, const char *file, int line);
+bool test_expect_text(const char *text, const char *wanted, bool is_whole, const char *file,
+                      int line);
 
 // Ends the test if the condition fails.
 #define REQUIRE(condition) (EXPECT(condition) ? (void)0 : test_leave())

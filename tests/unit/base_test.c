@@ -55,7 +55,9 @@ TEST(any_text_becomes_one_printable_frame)
         {"space ", "space_"},
         {"\xe6\x97\xa5\xe6\x9c", "\xe6\x97\xa5??"},
         {"\xc0\xaf \xed\xa0\x80 \xc2\x9b.", "?? ??? ??."},
-        {"a\xc2\xa0" "1", "a__1"},
+        {"a\xc2\xa0"
+         "1",
+         "a__1"},
         {"", "[unnamed]"},
     };
     struct names names = {0};

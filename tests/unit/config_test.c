@@ -12,7 +12,8 @@ static int read_one(const char *entry)
 
 TEST(rates_are_taken_as_people_type_them)
 {
-    static const char *const thousands[] = {"1000", "1k", "1K", "1kHz", " 1 KHZ\r", "1000hz", "1.0k", "+1000"};
+    static const char *const thousands[] = {"1000",     "1k",     "1K",   "1kHz",
+                                            " 1 KHZ\r", "1000hz", "1.0k", "+1000"};
     for (size_t i = 0; i < COUNT_OF(thousands); i++) {
         EXPECT_EQUAL(read_one(TEXT("SELFPROF_FREQ=%s", thousands[i])), 0);
         EXPECT_EQUAL(config.period_ns, 1000000);
@@ -23,8 +24,9 @@ TEST(rates_are_taken_as_people_type_them)
 
 TEST(a_bad_rate_names_the_variable_and_what_it_takes)
 {
-    static const char *const bad[] = {"0", "-5", "1e3", "1,000", "k", "nan", "101k", "10 10", "1ms",
-                                      "99999999999999999999999999"};
+    static const char *const bad[] = {
+        "0",   "-5",   "1e3",   "1,000", "k",
+        "nan", "101k", "10 10", "1ms",   "99999999999999999999999999"};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         EXPECT(read_one(TEXT("SELFPROF_FREQ=%s", bad[i])) < 0);
         EXPECT_CONTAINS(err.text, TEXT("SELFPROF_FREQ=%s: it takes a rate from 1 to 100k", bad[i]));
@@ -63,12 +65,15 @@ TEST(a_misspelt_name_is_matched_to_the_nearest)
         EXPECT(config_find_misspelt((char *[]){(char *)cases[i][0], NULL}, &err) < 0);
         EXPECT_CONTAINS(err.text, cases[i][1]);
     }
-    EXPECT_EQUAL(config_find_misspelt((char *[]){"SELFPROF_FREQ=1", "SELFPROF_RUN=x", "A=b", NULL}, &err), 0);
+    EXPECT_EQUAL(
+        config_find_misspelt((char *[]){"SELFPROF_FREQ=1", "SELFPROF_RUN=x", "A=b", NULL}, &err),
+        0);
 }
 
 TEST(patterns_expand_within_the_runs_folder)
 {
-    struct run run = {.first_pid = 10, .start_ns = INT64_C(1709251199) * 1000000000, .folder = "/start"};
+    struct run run = {
+        .first_pid = 10, .start_ns = INT64_C(1709251199) * 1000000000, .folder = "/start"};
     struct pattern_values values = {&run, 12, "app", (char *[]){"RANK=3", NULL}};
     char path[PATH_MAX];
     EXPECT_EQUAL(pattern_expand("%e/%r.%p.%q{RANK}.%t.100%%", &values, path, &err), 0);

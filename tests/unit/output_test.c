@@ -32,7 +32,8 @@ static const char *written(const struct stacks *stacks)
 
 TEST(random_stacks_are_written_in_byte_order_and_read_back)
 {
-    static const char *const frames[] = {"f", "f.cold", "f<int, long>", "f0", "fg", "f!", "\xc3\xa9"};
+    static const char *const frames[] = {"f",  "f.cold", "f<int, long>", "f0",
+                                         "fg", "f!",     "\xc3\xa9"};
     struct stacks stacks = {0};
     uint64_t seed = 1;
     for (int i = 0; i < 5000; i++) {

@@ -2,7 +2,7 @@
 #include "source/ring.h"
 #include "support/test.h"
 
-#define HEADER(type, words) ((uint64_t)(type) | (uint64_t)(words) * 8 << 48)
+#define HEADER(type, words) ((uint64_t)(type) | (uint64_t)(words)*8 << 48)
 #define PAIR(low, high) ((uint64_t)(low) | (uint64_t)(high) << 32)
 
 static const struct record_layout LAYOUT = {
@@ -10,8 +10,9 @@ static const struct record_layout LAYOUT = {
         PERF_SAMPLE_CPU | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
     0x5};
 
-static const uint64_t SAMPLE[] = {HEADER(PERF_RECORD_SAMPLE, 16), 41, PAIR(10, 11), 1234, 42, 3,
-                                  2, 0xa, 0xb, PERF_SAMPLE_REGS_ABI_64, 0xc, 0xd, 16, 0xe, 0xf, 8};
+static const uint64_t SAMPLE[] = {
+    HEADER(PERF_RECORD_SAMPLE, 16), 41,  PAIR(10, 11), 1234, 42,  3,   2, 0xa, 0xb,
+    PERF_SAMPLE_REGS_ABI_64,        0xc, 0xd,          16,   0xe, 0xf, 8};
 
 TEST(a_sample_is_decoded_field_by_field)
 {
@@ -33,10 +34,12 @@ TEST(a_record_that_is_cut_short_is_refused)
 
 TEST(other_records_carry_their_sample_id_at_the_end)
 {
-    const uint64_t comm[] = {HEADER(PERF_RECORD_COMM, 8), PAIR(10, 12), 'h' | 'i' << 8, PAIR(10, 11), 99, 42, 1, 41};
+    const uint64_t comm[] = {
+        HEADER(PERF_RECORD_COMM, 8), PAIR(10, 12), 'h' | 'i' << 8, PAIR(10, 11), 99, 42, 1, 41};
     struct record record;
     REQUIRE(record_decode(&LAYOUT, comm, sizeof(comm), &record) == 0);
-    EXPECT(record.task.tid == 12 && record.at.tid == 11 && record.at.time_ns == 99 && record.at.id == 41);
+    EXPECT(record.task.tid == 12 && record.at.tid == 11 && record.at.time_ns == 99 &&
+           record.at.id == 41);
     EXPECT_TEXT(record.task.name, "hi");
 }
 
@@ -53,7 +56,8 @@ struct fake_ring {
 
 static bool write_sample(struct fake_ring *fake, int64_t time_ns)
 {
-    const uint64_t words[RECORD_WORDS] = {HEADER(PERF_RECORD_SAMPLE, RECORD_WORDS), 0, (uint64_t)time_ns};
+    const uint64_t words[RECORD_WORDS] = {HEADER(PERF_RECORD_SAMPLE, RECORD_WORDS), 0,
+                                          (uint64_t)time_ns};
     if (fake->head + sizeof(words) - fake->tail > sizeof(fake->words))
         return false;
     for (size_t i = 0; i < RECORD_WORDS; i++, fake->head += 8)
@@ -71,8 +75,11 @@ TEST(records_of_many_rings_come_in_time_order_up_to_the_horizon)
 {
     static struct fake_ring fakes[5];
     for (struct fake_ring *fake = fakes; fake < fakes + COUNT_OF(fakes); fake++) {
-        fake->ring = (struct ring){.layout = {PERF_SAMPLE_TID | PERF_SAMPLE_TIME, 0}, .head = &fake->head,
-                                   .tail = &fake->tail, .data = (uint8_t *)fake->words, .data_bytes = sizeof(fake->words)};
+        fake->ring = (struct ring){.layout = {PERF_SAMPLE_TID | PERF_SAMPLE_TIME, 0},
+                                   .head = &fake->head,
+                                   .tail = &fake->tail,
+                                   .data = (uint8_t *)fake->words,
+                                   .data_bytes = sizeof(fake->words)};
         ring_init(&fake->ring);
     }
     struct order order = {0};
@@ -82,7 +89,8 @@ TEST(records_of_many_rings_come_in_time_order_up_to_the_horizon)
     for (int round = 0; round < 300; round++) {
         while (write_sample(&fakes[random_below(&seed, COUNT_OF(fakes))], written_ns + 1))
             written_ns++;
-        int64_t horizon_ns = read_ns + (int64_t)random_below(&seed, (uint64_t)(written_ns - read_ns + 1));
+        int64_t horizon_ns =
+            read_ns + (int64_t)random_below(&seed, (uint64_t)(written_ns - read_ns + 1));
         for (size_t i = 0; i < COUNT_OF(fakes); i++)
             order_add(&order, &fakes[i].ring.stream);
         order_flush(&order, horizon_ns, expect_next_time, &read_ns);

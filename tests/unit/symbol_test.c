@@ -29,7 +29,8 @@ TEST(among_aliases_the_name_that_a_person_would_write_wins)
     REQUIRE(image);
     static const char *const names[] = {"read", "open", "malloc", "free", "fopen", "sigaction"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        struct lookup lookup = {.address = strtoull(SHELL("nm -D %s | grep ' %s@@'", libc, names[i]), NULL, 16) + 1};
+        struct lookup lookup = {
+            .address = strtoull(SHELL("nm -D %s | grep ' %s@@'", libc, names[i]), NULL, 16) + 1};
         symtab_match(image, (struct lookups){&lookup, 1});
         EXPECT_TEXT(lookup.symbol.name, names[i]);
     }
@@ -38,11 +39,15 @@ TEST(among_aliases_the_name_that_a_person_would_write_wins)
 
 TEST(kernel_symbols_end_where_the_next_begins)
 {
-    write_file("kallsyms", "ffff2000 t second\t[module]\nffff1000 T first\nffff1ff0 T __pfx_second\n"
-                           "ffff1800 D data\n00000000 T hidden\n");
+    write_file("kallsyms",
+               "ffff2000 t second\t[module]\nffff1000 T first\nffff1ff0 T __pfx_second\n"
+               "ffff1800 D data\n00000000 T hidden\n");
     struct listing listing = {0};
     listing_read_kernel(&listing, "kallsyms", &(struct pacer){0});
-    struct lookup lookups[] = {{.address = 0xfff}, {.address = 0xffff1900}, {.address = 0xffff2000}, {.address = 0x1ffff0000}};
+    struct lookup lookups[] = {{.address = 0xfff},
+                               {.address = 0xffff1900},
+                               {.address = 0xffff2000},
+                               {.address = 0x1ffff0000}};
     listing_match(&listing, (struct lookups){lookups, COUNT_OF(lookups)});
     EXPECT(!lookups[0].symbol.name && !lookups[3].symbol.name);
     EXPECT_TEXT(lookups[1].symbol.name, "first");
@@ -91,16 +96,21 @@ static bool agrees(struct source_info *info, uint64_t address, char **theirs)
 
 TEST(inlined_frames_and_lines_agree_with_addr2line)
 {
-    static const char *const compilers[] = {"g++ -gdwarf-4", "g++ -gdwarf-5", "clang++ -std=c++17 -gdwarf-4",
+    static const char *const compilers[] = {"g++ -gdwarf-4", "g++ -gdwarf-5",
+                                            "clang++ -std=c++17 -gdwarf-4",
                                             "clang++ -std=c++17 -gdwarf-5"};
-    const char *addr2line = RUN(AS_USER, "command -v llvm-addr2line-14").status ? "addr2line" : "llvm-addr2line-14";
+    const char *addr2line =
+        RUN(AS_USER, "command -v llvm-addr2line-14").status ? "addr2line" : "llvm-addr2line-14";
     for (size_t i = 0; i < COUNT_OF(compilers); i++) {
         test_case("%s", compilers[i]);
         compile("program", compilers[i], "fixtures/templates.cc");
-        char *answers = TEXT("%s", SHELL("objdump -d -j .text program | awk -F: '/^ +[0-9a-f]+:\\t.*\\t/ && "
-                                         "!/nop|xchg|int3/ && ++n %% 5 == 0 {print \"0x\" $1}' | tr -d ' ' | %s -afie program", addr2line));
+        char *answers =
+            TEXT("%s", SHELL("objdump -d -j .text program | awk -F: '/^ +[0-9a-f]+:\\t.*\\t/ && "
+                             "!/nop|xchg|int3/ && ++n %% 5 == 0 {print \"0x\" $1}' | tr -d ' ' | "
+                             "%s -afie program",
+                             addr2line));
         struct image *image = image_from_path("program");
-        struct source_info *info = source_info_open(image, NULL);
+        struct source_info *info = source_info_open(image, NULL, &(struct pacer){0});
         REQUIRE(info);
         size_t asked = 0;
         size_t wrong = 0;

@@ -3,8 +3,12 @@
 
 TEST(a_mapping_replaces_exactly_what_it_covers)
 {
-    enum { PAGES = 64 };
-    struct { uint64_t inode, offset; } truth[PAGES] = {{0}};
+    enum {
+        PAGES = 64
+    };
+    struct {
+        uint64_t inode, offset;
+    } truth[PAGES] = {{0}};
     struct modules modules = {0};
     struct maps maps = {.modules = &modules};
     uint64_t seed = 1;
@@ -12,7 +16,8 @@ TEST(a_mapping_replaces_exactly_what_it_covers)
     for (uint64_t inode = 1; inode < 300; inode++) {
         uint64_t start = random_below(&seed, PAGES);
         uint64_t length = 1 + random_below(&seed, MIN(PAGES - start, 12));
-        maps_add(&maps, &(struct record_mmap){start << 12, length << 12, 0, inode, TEXT("/absent/%lu", inode)});
+        maps_add(&maps, &(struct record_mmap){start << 12, length << 12, 0, inode,
+                                              TEXT("/absent/%lu", inode)});
         for (uint64_t i = 0; i < length; i++) {
             truth[start + i].inode = inode;
             truth[start + i].offset = i << 12;
@@ -20,7 +25,8 @@ TEST(a_mapping_replaces_exactly_what_it_covers)
         for (uint64_t page = 0; page < PAGES; page++) {
             uint64_t address;
             const struct module *module = maps_resolve(&maps, page << 12, &address);
-            wrong += strtoull(module_name(module), NULL, 10) != truth[page].inode || address != truth[page].offset;
+            wrong += strtoull(module_name(module), NULL, 10) != truth[page].inode ||
+                     address != truth[page].offset;
         }
     }
     EXPECT_EQUAL(wrong, 0);

@@ -1,0 +1,96 @@
+"""Runs commands under each profiler, in turn, and takes medians."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("BUILD", ROOT / "build")).resolve()
+HZ = 997
+
+
+@dataclass(frozen=True)
+class Profiler:
+    name: str
+    preload: str = ""
+    variables: dict[str, str] = field(default_factory=dict)
+    prefix: Sequence[str] = ()
+
+
+NONE = Profiler("unprofiled")
+BARE_TIMER = Profiler("bare timer", variables={"BARE": "timer"})
+BARE_INHERITED = Profiler("bare inherited events", variables={"BARE": "inherited"})
+SELFPROF = Profiler("selfprof", str(BUILD / "libselfprof.so"))
+GPERFTOOLS = Profiler(
+    "gperftools", "libprofiler.so.0", {"CPUPROFILE": "gperf.prof", "CPUPROFILE_FREQUENCY": str(HZ)}
+)
+PERF = Profiler(
+    "perf",
+    prefix=f"perf record -q -N -e task-clock -F {HZ} --call-graph dwarf -o perf.data --".split(),
+)
+ASYNC = Profiler(
+    "async-profiler",
+    os.environ.get("ASYNC_PROFILER", ""),
+    {"ASPROF_COMMAND": f"start,event=cpu,interval={10**9 // HZ},cstack=dwarf,file=async.collapsed"},
+)
+
+
+def peers() -> list[Profiler]:
+    """Those that this machine has."""
+    return [GPERFTOOLS] + [PERF] * bool(shutil.which("perf")) + [ASYNC] * bool(ASYNC.preload)
+
+
+@dataclass
+class Run:
+    numbers: list[float]  # that the command printed
+    wall_ms: float
+    ended_s: float  # on the monotonic clock
+    cpu_ms: float
+    peak_mb: float
+
+
+def run(
+    command: Sequence[str | Path], profiler: Profiler = NONE, first: str = "", quiet: bool = False
+) -> Run:
+    """`first` is a library to preload ahead of the profiler."""
+    environment = {"PATH": os.environ["PATH"], "HOME": os.getcwd(), **profiler.variables}
+    environment["LD_PRELOAD"] = f"{first} {profiler.preload}".strip()
+    started = time.monotonic()
+    with subprocess.Popen(
+        [*profiler.prefix, *command],
+        env=environment,
+        stdout=subprocess.DEVNULL if quiet else subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    ) as process:
+        output = process.stdout.read() if process.stdout else b""
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+    ended = time.monotonic()
+    if process.returncode:
+        raise RuntimeError(f"{command} under {profiler.name}: status {process.returncode:#x}")
+    return Run(
+        [float(word) for word in output.split()],
+        (ended - started) * 1e3,
+        ended,
+        (usage.ru_utime + usage.ru_stime) * 1e3,
+        usage.ru_maxrss / 1024,
+    )
+
+
+def medians(
+    profilers: Sequence[Profiler], rounds: int, measure: Callable[[Profiler], float]
+) -> dict[str, float]:
+    """Each round visits every profiler, so that a change in the machine's mood hits all alike."""
+    results = [[measure(profiler) for profiler in profilers] for _ in range(rounds)]
+    return {p.name: statistics.median(column) for p, column in zip(profilers, zip(*results))}
+
+
+def added(profilers: Sequence[Profiler], rounds: int, measure: Callable[[Profiler], float]) -> dict[str, float]:
+    """The medians, less that of the unprofiled program."""
+    values = medians([NONE, *profilers], rounds, measure)
+    plain = values.pop(NONE.name)
+    return {name: value - plain for name, value in values.items()}

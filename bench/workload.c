@@ -1,0 +1,146 @@
+// The benchmark's small programs. Each prints its own measurements. With BARE=timer or
+// BARE=inherited it first opens the perf events that are the floor for that kind of work.
+#include "programs/work.h"
+
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <sys/sysinfo.h>
+
+#define PERIOD_NS 1003009
+
+static double now_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+static void open_event(uint64_t period_ns, bool inherit, int cpu)
+{
+    struct perf_event_attr attr = {
+        .size = sizeof(attr),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .sample_period = period_ns,
+        .exclude_kernel = 1,
+        .inherit = inherit,
+    };
+    CHECK(syscall(SYS_perf_event_open, &attr, 0, cpu, -1, 0) >= 0);
+}
+
+__attribute__((constructor)) static void open_bare_events(void)
+{
+    const char *kind = getenv("BARE");
+    if (kind && strcmp(kind, "timer") == 0)
+        open_event(PERIOD_NS, false, -1);
+    if (kind && strcmp(kind, "inherited") == 0) {
+        open_event(0, true, -1);
+        for (int cpu = 0; cpu < get_nprocs(); cpu++)
+            open_event(PERIOD_NS, true, cpu);
+    }
+}
+
+// Reads the clock without a break, and adds up the jumps. Those of half a millisecond and more are
+// the machine's and no sample's.
+static NOINLINE double watch_clock(int depth, double length_ns)
+{
+    volatile char frame[96];
+    frame[0] = 0;
+    if (depth)
+        return watch_clock(depth - 1, length_ns) + frame[0];
+    double paused_ns = 0;
+    for (double last = now_ns(CLOCK_MONOTONIC), end = last + length_ns, now; last < end;
+         last = now) {
+        now = now_ns(CLOCK_MONOTONIC);
+        paused_ns += now - last > 1e3 && now - last < 5e5 ? now - last : 0;
+    }
+    return paused_ns;
+}
+
+static double others_cpu_ns(void)
+{
+    return now_ns(CLOCK_PROCESS_CPUTIME_ID) - now_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+// Microseconds in each second: of pauses, and of other threads' CPU time.
+SCENARIO(pause)
+{
+    const double length_s = 2;
+    watch_clock(55, 0.3e9);
+    double others_ns = others_cpu_ns();
+    double paused_ns = watch_clock(55, length_s * 1e9);
+    printf("%f %f\n", paused_ns / length_s / 1e3, (others_cpu_ns() - others_ns) / length_s / 1e3);
+}
+
+// Prints the microseconds that one call takes.
+static void time_each(long count, void (*step)(void))
+{
+    double start_ns = now_ns(CLOCK_MONOTONIC);
+    for (long i = 0; i < count; i++)
+        step();
+    printf("%f\n", (now_ns(CLOCK_MONOTONIC) - start_ns) / 1e3 / (double)count);
+}
+
+static FILE *zeros;
+
+static void read_letters(void)
+{
+    for (int i = 0; i < 1000; i++)
+        getc(zeros);
+}
+
+SCENARIO(getc)
+{
+    static char buffer[1 << 16];
+    CHECK((zeros = fopen("/dev/zero", "r")) && setvbuf(zeros, buffer, _IOFBF, sizeof(buffer)) == 0);
+    time_each(100000, read_letters);
+}
+
+// More at once than the thread's cache holds, so that the arena's lock matters.
+static void allocate(void)
+{
+    void *volatile blocks[64];
+    for (int i = 0; i < 64; i++)
+        blocks[i] = malloc(64);
+    for (int i = 0; i < 64; i++)
+        free(blocks[i]);
+}
+
+SCENARIO(malloc)
+{
+    time_each(300000, allocate);
+}
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+static void create_and_join(void)
+{
+    pthread_join(start_thread(do_nothing, NULL), NULL);
+}
+
+SCENARIO(threads)
+{
+    time_each(8000, create_and_join);
+}
+
+static void fork_and_wait(void)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    status_of(child);
+}
+
+SCENARIO(forks)
+{
+    time_each(200, fork_and_wait);
+}
+
+SCENARIO(nothing)
+{
+}
+
+SCENARIO_MAIN
