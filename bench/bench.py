@@ -13,6 +13,7 @@ from pathlib import Path
 
 from measure import (
     ASYNC,
+    BARE_COPY,
     BARE_INHERITED,
     BARE_TIMER,
     BUILD,
@@ -25,6 +26,7 @@ from measure import (
     Profiler,
     added,
     medians,
+    peak_mb,
     peers,
     run,
 )
@@ -64,7 +66,7 @@ def pause() -> None:
         return paused / HZ
 
     # gperftools is left out: its samples come only with the kernel's tick, at a lower rate.
-    values = added([SELFPROF, BARE_TIMER, *peers()[1:]], 7, measure)
+    values = added([SELFPROF, BARE_TIMER, BARE_COPY, *peers()[1:]], 9, measure)
     bare = {BARE_TIMER.name: values[BARE_TIMER.name]}
     report("Pause per sample, 60 frames deep", "µs", values, {BARE_TIMER.name: 1.2, ASYNC.name: 0.5})
     report("Helper CPU per sample", "µs", {SELFPROF.name: sorted(helper)[len(helper) // 2], **bare}, {BARE_TIMER.name: 1 / 4})
@@ -146,11 +148,11 @@ def finishing() -> None:
 
 @figure
 def memory() -> None:
-    def peak_mb(rounds: int) -> Callable[[Profiler], float]:
-        return lambda profiler: run([*PYTHON, str(rounds)], profiler).peak_mb
+    def peak(rounds: int) -> Callable[[Profiler], float]:
+        return lambda profiler: peak_mb([*PYTHON, str(rounds)], profiler)
 
-    values = added([SELFPROF, *(peer for peer in peers() if peer != PERF)], 3, peak_mb(40))
-    values["selfprof over 20 times as long"] = added([SELFPROF], 1, peak_mb(800))[SELFPROF.name]
+    values = added([SELFPROF, *(peer for peer in peers() if peer != PERF)], 3, peak(40))
+    values["selfprof over 20 times as long"] = added([SELFPROF], 1, peak(800))[SELFPROF.name]
     report("Resident memory added to python3", "MB", values, {GPERFTOOLS.name: 1 / 2})
 
 
@@ -164,8 +166,8 @@ def inlines() -> None:
     report(f"From the end of a {sizes[1]} `-g` program to its inlined frames", "ms", values, {PERF.name: 1 / 20})
 
     def cost(program: Path) -> tuple[float, float]:
-        plain, profiled = run([program]), run([program], SELFPROF)
-        return profiled.cpu_ms - plain.cpu_ms, profiled.peak_mb - plain.peak_mb
+        cpu_ms = run([program], SELFPROF).cpu_ms - run([program]).cpu_ms
+        return cpu_ms, peak_mb([program], SELFPROF) - peak_mb([program], NONE)
 
     for title, unit, of_large, of_small in zip(("CPU", "Memory"), ("ms", "MB"), cost(large), cost(small)):
         report(f"{title} added to it", unit, {SELFPROF.name: of_large, f"to the same code in {sizes[0]}": of_small}, {})

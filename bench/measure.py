@@ -1,12 +1,13 @@
 """Runs commands under each profiler, in turn, and takes medians."""
 
 import os
+import re
 import shutil
 import statistics
 import subprocess
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -24,6 +25,7 @@ class Profiler:
 
 NONE = Profiler("unprofiled")
 BARE_TIMER = Profiler("bare timer", variables={"BARE": "timer"})
+BARE_COPY = Profiler("bare timer with a stack copy", variables={"BARE": "copy"})
 BARE_INHERITED = Profiler("bare inherited events", variables={"BARE": "inherited"})
 SELFPROF = Profiler("selfprof", str(BUILD / "libselfprof.so"))
 GPERFTOOLS = Profiler(
@@ -51,7 +53,6 @@ class Run:
     wall_ms: float
     ended_s: float  # on the monotonic clock
     cpu_ms: float
-    peak_mb: float
 
 
 def run(
@@ -73,12 +74,18 @@ def run(
     if process.returncode:
         raise RuntimeError(f"{command} under {profiler.name}: status {process.returncode:#x}")
     return Run(
-        [float(word) for word in output.split()],
+        [float(word) for word in re.findall(rb"-?\d+\.\d+", output)],
         (ended - started) * 1e3,
         ended,
         (usage.ru_utime + usage.ru_stime) * 1e3,
-        usage.ru_maxrss / 1024,
     )
+
+
+def peak_mb(command: Sequence[str | Path], profiler: Profiler) -> float:
+    """Through time(1), since a child of this process would start with this process's peak."""
+    timed = ["/usr/bin/time", "-o", "peak", "-f", "%M", "env", f"LD_PRELOAD={profiler.preload}"]
+    run(command, replace(profiler, preload="", prefix=timed))
+    return int(Path("peak").read_text()) / 1024
 
 
 def medians(

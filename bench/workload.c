@@ -1,8 +1,9 @@
-// The benchmark's small programs. Each prints its own measurements. With BARE=timer or
-// BARE=inherited it first opens the perf events that are the floor for that kind of work.
+// The benchmark's small programs. Each prints its own measurements. With BARE set to
+// timer, copy or inherited, it first opens the perf events that are the floor for that kind of work.
 #include "programs/work.h"
 
 #include <linux/perf_event.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
@@ -15,7 +16,7 @@ static double now_ns(clockid_t clock)
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
-static void open_event(uint64_t period_ns, bool inherit, int cpu)
+static void open_event(uint64_t period_ns, bool inherit, int cpu, uint32_t stack_bytes)
 {
     struct perf_event_attr attr = {
         .size = sizeof(attr),
@@ -25,18 +26,26 @@ static void open_event(uint64_t period_ns, bool inherit, int cpu)
         .exclude_kernel = 1,
         .inherit = inherit,
     };
-    CHECK(syscall(SYS_perf_event_open, &attr, 0, cpu, -1, 0) >= 0);
+    attr.sample_type = stack_bytes ? PERF_SAMPLE_STACK_USER : 0;
+    attr.sample_stack_user = stack_bytes;
+    int fd = (int)syscall(SYS_perf_event_open, &attr, 0, cpu, -1, 0);
+    CHECK(fd >= 0);
+    // The kernel overwrites a ring that is read-only, so nobody has to read it.
+    if (stack_bytes)
+        CHECK(mmap(NULL, (1 << 20) + 4096, PROT_READ, MAP_SHARED, fd, 0) != MAP_FAILED);
 }
 
 __attribute__((constructor)) static void open_bare_events(void)
 {
     const char *kind = getenv("BARE");
     if (kind && strcmp(kind, "timer") == 0)
-        open_event(PERIOD_NS, false, -1);
+        open_event(PERIOD_NS, false, -1, 0);
+    if (kind && strcmp(kind, "copy") == 0)
+        open_event(PERIOD_NS, false, -1, 32768);
     if (kind && strcmp(kind, "inherited") == 0) {
-        open_event(0, true, -1);
+        open_event(0, true, -1, 0);
         for (int cpu = 0; cpu < get_nprocs(); cpu++)
-            open_event(PERIOD_NS, true, cpu);
+            open_event(PERIOD_NS, true, cpu, 0);
     }
 }
 
@@ -65,7 +74,7 @@ static double others_cpu_ns(void)
 // Microseconds in each second: of pauses, and of other threads' CPU time.
 SCENARIO(pause)
 {
-    const double length_s = 2;
+    const double length_s = 1;
     watch_clock(55, 0.3e9);
     double others_ns = others_cpu_ns();
     double paused_ns = watch_clock(55, length_s * 1e9);
@@ -136,7 +145,7 @@ static void fork_and_wait(void)
 
 SCENARIO(forks)
 {
-    time_each(200, fork_and_wait);
+    time_each(1000, fork_and_wait);
 }
 
 SCENARIO(nothing)

@@ -13,11 +13,11 @@ enum {
     CPU_REG_SP = 7,
     CPU_REG_PC = 16,
     CPU_REG_COUNT = 17,
-    // The registers that a call preserves. The frame pointer comes first.
-    CPU_SAVED_COUNT = 6,
+    // The same three, as perf numbers them.
+    CPU_PERF_FP = PERF_REG_X86_BP,
+    CPU_PERF_SP = PERF_REG_X86_SP,
+    CPU_PERF_PC = PERF_REG_X86_IP,
 };
-
-static const uint8_t CPU_SAVED[CPU_SAVED_COUNT] = {CPU_REG_FP, 3, 12, 13, 14, 15};
 
 // The registers of a sample, in the order in which the kernel writes them.
 static const struct cpu_register {

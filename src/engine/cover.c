@@ -18,6 +18,9 @@
 #define SHARED_RING_SAMPLES 64
 #define MIN_RING_BYTES (256 * KIB)
 #define MAX_RING_BYTES (16 * MIB)
+// A ring takes time to map. So a thread starts with one this much smaller, gets the usual size
+// once it computes, and one this much larger if it keeps on.
+#define GROWTH 4
 #define MAX_OWN_RINGS 64
 // What any user may lock for each CPU beyond RLIMIT_MEMLOCK, by default.
 #define FREE_BYTES_PER_CPU (512 * KIB)
@@ -73,10 +76,9 @@ static uint32_t stack_bytes_for(size_t ring_bytes, size_t samples)
     return (uint32_t)(CLAMP(ring_bytes / samples, MIN_STACK_BYTES, STACK_BYTES) - header_bytes);
 }
 
-static uint32_t wake_bytes(const struct sampler *sampler, size_t ring_bytes, size_t stack_bytes)
+static int ring_units(const struct sampler *sampler, const struct perf_ring *ring)
 {
-    size_t samples = MAX((size_t)(RING_SPAN_NS / sampler->sampling.period_ns), RING_SAMPLES) / 2;
-    return (uint32_t)MIN(samples * stack_bytes, ring_bytes / 2);
+    return (int)MAX(ring->ring.data_bytes / sampler->ring_bytes, 1);
 }
 
 static void listen_to(struct sampler *sampler, const struct perf_ring *ring, pid_t tid)
@@ -111,26 +113,54 @@ static void set_coverage(struct watch *watch, enum coverage coverage)
     watch->window = (struct window){.start_cpu_ns = watch->cpu_ns};
 }
 
-static bool cover_by_own_ring(struct sampler *sampler, struct watch *watch)
+static int open_own_ring(struct sampler *sampler, struct watch *watch, size_t bytes)
 {
     struct sampling sampling = sampler->sampling;
-    int rc = -ENOBUFS;
-    for (size_t bytes = sampler->ring_bytes; rc == -ENOBUFS && bytes >= MIN_RING_BYTES;
-         bytes /= 2) {
-        sampling.stack_bytes = stack_bytes_for(bytes, RING_SAMPLES);
-        sampling.wake_bytes = wake_bytes(sampler, bytes, sampling.stack_bytes);
-        struct perf_event_attr attr = attr_sampler(&sampling);
-        rc = perf_ring_open(&attr, watch->thread->tid, PERF_ANY_CPU, bytes, &watch->ring);
-    }
+    sampling.stack_bytes = stack_bytes_for(sampler->ring_bytes, RING_SAMPLES);
+    // The largest ring leaves the helper more time to come even so.
+    sampling.wake_bytes = (uint32_t)(bytes > sampler->ring_bytes ? bytes / 16 * 11 : bytes / 2);
+    struct perf_event_attr attr = attr_sampler(&sampling);
+    int rc = perf_ring_open(&attr, watch->thread->tid, PERF_ANY_CPU, bytes, &watch->ring);
     if (rc < 0)
-        return false;
-    sampler->link->free_rings--;
+        return rc;
+    sampler->link->free_rings -= ring_units(sampler, watch->ring);
     watch->stack_bytes = sampling.stack_bytes;
     listen_to(sampler, watch->ring, watch->thread->tid);
+    return 0;
+}
+
+static void give_back_ring(struct sampler *sampler, struct perf_ring *ring)
+{
+    sampler->link->free_rings += ring ? ring_units(sampler, ring) : 0;
+    perf_ring_close(ring);
+}
+
+static bool cover_by_own_ring(struct sampler *sampler, struct watch *watch)
+{
+    if (open_own_ring(sampler, watch, sampler->ring_bytes / GROWTH) < 0)
+        return false;
     add_reader(sampler, watch);
     set_coverage(watch, COVER_OWN);
     probe_start(sampler, watch, 1);
     return true;
+}
+
+void cover_grow_ring(struct sampler *sampler, struct watch *watch, bool to_largest)
+{
+    struct perf_ring *small = watch->ring;
+    size_t bytes = MIN(sampler->ring_bytes * (to_largest ? GROWTH : 1), MAX_RING_BYTES);
+    if (bytes <= watch->asked_ring_bytes || (to_largest && sampler->link->free_rings < GROWTH))
+        return;
+    watch->asked_ring_bytes = bytes;
+    while (bytes > small->ring.data_bytes && open_own_ring(sampler, watch, bytes) < 0)
+        bytes /= 2;
+    if (watch->ring == small)
+        return;
+    // Its last records may tell of mappings.
+    ioctl(small->fd, PERF_EVENT_IOC_DISABLE, 0);
+    order_add(&sampler->order, &small->ring.stream);
+    sampler_read_rings(sampler);
+    give_back_ring(sampler, small);
 }
 
 static void close_own_ring(struct sampler *sampler, struct watch *watch)
@@ -139,8 +169,8 @@ static void close_own_ring(struct sampler *sampler, struct watch *watch)
     if (watch->alarm >= 0)
         cpu_timer_delete(watch->alarm);
     watch->alarm = -1;
-    sampler->link->free_rings += watch->ring != NULL;
-    perf_ring_close(watch->ring);
+    give_back_ring(sampler, watch->ring);
+    watch->asked_ring_bytes = 0;
     watch->ring = NULL;
 }
 
@@ -154,7 +184,7 @@ static void close_shared_rings(struct sampler *sampler)
 static int open_shared_rings_of(struct sampler *sampler, size_t bytes)
 {
     uint32_t stack_bytes = stack_bytes_for(bytes, SHARED_RING_SAMPLES);
-    struct perf_event_attr attr = attr_ring_owner(wake_bytes(sampler, bytes / 2, stack_bytes));
+    struct perf_event_attr attr = attr_ring_owner((uint32_t)(bytes / 2));
     for (size_t cpu = 0; cpu < cpu_count(); cpu++) {
         struct perf_ring *ring = NULL;
         int rc = perf_ring_open(&attr, 0, (int)cpu, bytes, &ring);

@@ -59,6 +59,7 @@ static void *helper_main(void *context)
     // One arena, as another would reserve 64 MB; and large blocks go back to the kernel.
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_MMAP_THRESHOLD, 256 * KIB);
+    mallopt(M_TRIM_THRESHOLD, -1); // this libc has no heap of the kind that could shrink
 
     uintptr_t stack_top = (uintptr_t)__builtin_frame_address(0);
     link->helper_stack = (struct span){stack_top - STACK_BYTES, stack_top};

@@ -5,6 +5,7 @@
 // A thread goes to a timer when a tenth of such a window was in the kernel and out of sight.
 #define WINDOW_NS (100 * NS_PER_MS)
 #define KERNEL_NS (10 * NS_PER_MS)
+#define BUSY_NS (200 * NS_PER_MS)
 // It stays at least this long, and twice as long each time.
 #define TIMER_STAY_NS NS_PER_S
 
@@ -111,9 +112,13 @@ static bool judge_perf(struct sampler *sampler, struct watch *watch)
         watch->is_out_of_reach = !cover_by_timer(sampler, watch);
         return false;
     }
+    // Larger batches would delay the timer for a thread that looks like needing one.
+    bool is_steady = watch->cpu_ns - watch->start_cpu_ns >= BUSY_NS && watch->deepest_bytes < watch->stack_bytes / 2;
+    if (watch->coverage == COVER_OWN && watch->thread->counted >= 2)
+        cover_grow_ring(sampler, watch, is_steady);
     if (length_ns >= (window->deep_samples ? 2 : 1) * WINDOW_NS || kernel_ns >= KERNEL_NS)
         start_window(watch);
-    return window->kernel_gaps && kernel_ns * 4 >= length_ns;
+    return kernel_ns && kernel_ns * 4 >= length_ns;
 }
 
 static void judge_timer(struct sampler *sampler, struct watch *watch)

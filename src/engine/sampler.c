@@ -36,6 +36,7 @@ static void free_watch(struct sampler *sampler, struct watch *watch)
 void sampler_scan_maps(struct sampler *sampler)
 {
     maps_scan(&sampler->collector->maps, sampler->maps_fd);
+    sampler->has_scanned = true;
     sampler->may_scan_at_ns = clock_now_ns() + SCAN_INTERVAL_NS;
 }
 
@@ -65,6 +66,7 @@ static void note_depth(const struct sampler *sampler, struct watch *watch,
 {
     const struct stack *stack = &sampler->collector->stack;
     watch->window.samples++;
+    watch->deepest_bytes = MAX(watch->deepest_bytes, stack->needed_bytes);
     if (stack->needed_bytes > watch->stack_bytes) {
         // Under a timer, a stack that is still not whole shows that the timer does not help.
         watch->window.deep_samples += stack->is_whole == (watch->coverage == COVER_TIMER);
@@ -120,6 +122,9 @@ static void receive(void *context, struct stream *from)
 {
     struct sampler *sampler = context;
     const struct record *record = &from->record;
+    // Not sooner, since many a forked child ends before its first record.
+    if (!sampler->has_scanned)
+        sampler_scan_maps(sampler);
     if (record->type == PERF_RECORD_SAMPLE) {
         receive_sample(sampler, record);
     } else if (record->type == PERF_RECORD_FORK) {
@@ -377,7 +382,6 @@ void sampler_start(struct sampler *sampler)
     collector->maps.look_again = look_again;
     collector->maps.context = sampler;
     start_existing_threads(sampler, sampler->link->starter_tid);
-    sampler_scan_maps(sampler);
     sampler->process_start_ns = process_cpu_ns();
 }
 

@@ -23,6 +23,8 @@ struct watch {
     bool inherits;        // it has shared events, even while a timer samples it
 
     struct perf_ring *ring; // its own; it stays for the records of mappings under a timer
+    size_t asked_ring_bytes;
+    uint64_t deepest_bytes; // the most stack that a sample has needed
     uint32_t stack_bytes;   // what its perf samples can hold
     struct probe *probe;
     struct ticker *ticker; // the slot's, or else `own_ticker`
@@ -58,6 +60,7 @@ struct sampler {
     struct collector *collector;
     int epoll;
     int maps_fd;
+    bool has_scanned;
     int64_t may_scan_at_ns;
     uint64_t random;
     int64_t tick_ns;
@@ -132,6 +135,8 @@ void cover_thread(struct sampler *sampler, struct watch *watch);
 void cover_adopt(struct sampler *sampler, struct watch *watch, enum coverage coverage);
 // Covers a thread and its future threads by inherited events. Returns 0 or a negative errno.
 int cover_share(struct sampler *sampler, struct watch *watch);
+// Gives a thread a larger ring of its own, if there is room, so that the helper wakes less often.
+void cover_grow_ring(struct sampler *sampler, struct watch *watch, bool to_largest);
 bool cover_by_timer(struct sampler *sampler, struct watch *watch);
 // Back from the timer to the perf events that the thread had.
 void cover_by_perf_again(struct sampler *sampler, struct watch *watch);

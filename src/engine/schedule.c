@@ -5,11 +5,11 @@
 
 // Early reviews come soon, so that a thread which needs a timer loses little before it has one.
 #define MIN_REVIEW_NS (3 * NS_PER_MS)
-#define MAX_REVIEW_NS (40 * NS_PER_MS)
+#define MAX_REVIEW_NS (60 * NS_PER_MS)
 // A review reads each thread's clock. This keeps that under 1% of a CPU.
 #define REVIEW_NS_PER_THREAD (100 * NS_PER_US)
 // We promise to lose at most 0.2 s or a tenth of the run, and never more than 5 s.
-#define MIN_CHECKPOINT_NS (150 * NS_PER_MS)
+#define MIN_CHECKPOINT_NS (190 * NS_PER_MS)
 #define MAX_CHECKPOINT_NS (4 * NS_PER_S)
 #define CHECKPOINTS_PER_RUN 12
 // Less CPU time than this between two reviews is idleness.
@@ -24,14 +24,16 @@ static void plan_checkpoint(struct schedule *schedule, int64_t now_ns)
 void schedule_start(struct schedule *schedule, int64_t now_ns)
 {
     *schedule = (struct schedule){
-        .started_ns = now_ns, .reviewed_ns = now_ns, .review_interval_ns = MIN_REVIEW_NS};
+        .started_ns = now_ns, .woken_ns = now_ns, .reviewed_ns = now_ns, .review_interval_ns = MIN_REVIEW_NS};
     plan_checkpoint(schedule, now_ns);
 }
 
-enum duty schedule_duty(const struct schedule *schedule, int64_t now_ns)
+enum duty schedule_duty(struct schedule *schedule, int64_t now_ns)
 {
-    // A little early is better than a wake-up of its own.
-    if (now_ns >= schedule->checkpoint_due_ns - MAX_REVIEW_NS / 2)
+    // If the next wake-up of this kind would come too late, it is better done now than on its own.
+    int64_t next_ns = now_ns + MIN(now_ns - schedule->woken_ns, MIN_CHECKPOINT_NS / 2);
+    schedule->woken_ns = now_ns;
+    if (next_ns >= schedule->checkpoint_due_ns)
         return DUTY_CHECKPOINT;
     return now_ns - schedule->reviewed_ns >= schedule->review_interval_ns ? DUTY_REVIEW
                                                                           : DUTY_DRAIN;

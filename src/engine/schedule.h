@@ -23,6 +23,7 @@ struct findings {
 
 struct schedule {
     int64_t started_ns;
+    int64_t woken_ns;
     int64_t reviewed_ns;
     int64_t review_interval_ns;
     int64_t checkpoint_due_ns;
@@ -33,7 +34,8 @@ struct schedule {
 
 void schedule_start(struct schedule *schedule, int64_t now_ns);
 
-enum duty schedule_duty(const struct schedule *schedule, int64_t now_ns);
+// Call once for each wake-up.
+enum duty schedule_duty(struct schedule *schedule, int64_t now_ns);
 // After a review or a checkpoint.
 void schedule_done(struct schedule *schedule, enum duty duty, int64_t now_ns,
                    const struct findings *findings);

@@ -227,7 +227,6 @@ static off_t write_at(int fd, off_t offset, const struct calltree *tree, const s
     off_t end = rc < 0 ? rc : lseek(fd, 0, SEEK_CUR);
     if (end >= 0 && end < status_of(fd).st_size && ftruncate(fd, end) < 0)
         return -errno;
-    stamp(fd);
     return end;
 }
 
@@ -347,6 +346,7 @@ static bool leave_locked(struct run_file *file, bool is_complete, const struct r
     if (reviser->has_news ||
         (is_last && (status.st_size != file->merged_bytes || reviser->has_last_word)))
         merge_locked(file, reviser, is_last);
+    stamp(file->fd);
     if (is_last && (had_failed || !is_complete))
         fchmod(file->fd, status.st_mode & ~(mode_t)INCOMPLETE_MODE);
     if (is_last)

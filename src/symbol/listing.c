@@ -105,6 +105,13 @@ void listing_match(const struct listing *listing, struct lookups lookups)
     }
 }
 
+const char *listing_find(const struct listing *listing, uint64_t address)
+{
+    size_t rank = ARRAY_RANK(listing->symbols, address + 1);
+    const struct listed_symbol *symbol = rank ? &listing->symbols.items[rank - 1] : NULL;
+    return symbol && address - symbol->start < symbol->size ? listing->text.items + symbol->name : NULL;
+}
+
 void listing_clear(struct listing *listing)
 {
     ARRAY_FREE(listing->symbols);

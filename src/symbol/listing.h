@@ -26,4 +26,7 @@ void listing_read_jit(struct listing *listing, const char *path, int64_t not_bef
 // until the listing is next read.
 void listing_match(const struct listing *listing, struct lookups lookups);
 
+// For the kernel's listing, which is sorted: the symbol at `address`, or NULL.
+const char *listing_find(const struct listing *listing, uint64_t address);
+
 void listing_clear(struct listing *listing);

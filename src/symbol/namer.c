@@ -191,9 +191,9 @@ static void name_in_kernel(struct namer *namer, struct lookups lookups)
 {
     if (namer->names_kernel && !namer->kernel.read_to)
         listing_read_kernel(&namer->kernel, "/proc/kallsyms", &namer->pacer);
-    listing_match(&namer->kernel, lookups);
     ARRAY_EACH (lookup, lookups) {
-        AUTO_FREE char *name = lookup->symbol.name ? demangle(lookup->symbol.name, true) : NULL;
+        const char *symbol = listing_find(&namer->kernel, lookup->address);
+        AUTO_FREE char *name = symbol ? demangle(symbol, true) : NULL;
         assign_one(namer, lookup->site,
                    name ? names_add(namer->names, "%s_[k]", name)
                         : names_add(namer->names, "[kernel]"));

@@ -18,9 +18,8 @@ struct frame {
 struct walk {
     struct unwinder *unwinder;
     struct stack *stack;
-    const uint8_t *copy;
-    size_t copy_bytes;
-    // All registers, as of the frame whose stack pointer they hold.
+    const struct record_sample *sample;
+    // All registers, as of the frame whose stack pointer they hold. None is known until needed.
     struct registers registers;
 };
 
@@ -35,8 +34,8 @@ static bool read_word(void *context, uint64_t address, uint64_t *out)
 {
     struct walk *walk = context;
     uint64_t offset = address - walk->stack->sp;
-    if (offset < walk->copy_bytes && offset + WORD <= walk->copy_bytes) {
-        memcpy(out, walk->copy + offset, WORD);
+    if (offset < walk->sample->stack_bytes && offset + WORD <= walk->sample->stack_bytes) {
+        memcpy(out, walk->sample->stack + offset, WORD);
         return true;
     }
     if (address > walk->stack->sp)
@@ -74,16 +73,45 @@ static inline bool step_to(struct walk *walk, struct frame *frame, uint64_t cfa,
     return true;
 }
 
+// Returns whether the sample has the register.
+static inline bool sampled(const struct record_sample *sample, int perf_number, uint64_t *out)
+{
+    uint64_t bit = REGISTER_BIT(perf_number);
+    bool has = sample->register_mask & bit;
+    *out = has ? sample->registers[__builtin_popcountll(sample->register_mask & (bit - 1))] : 0;
+    return has;
+}
+
+static struct frame first_frame(const struct record_sample *sample)
+{
+    struct frame frame = {0};
+    sampled(sample, CPU_PERF_PC, &frame.pc);
+    sampled(sample, CPU_PERF_SP, &frame.sp);
+    sampled(sample, CPU_PERF_FP, &frame.fp);
+    return frame;
+}
+
+static struct registers first_registers(const struct record_sample *sample)
+{
+    struct registers registers = {0};
+    for (const struct cpu_register *it = CPU_REGISTERS; it < CPU_REGISTERS + CPU_REG_COUNT; it++) {
+        if (sampled(sample, it->perf, &registers.value[it->dwarf]))
+            registers.known |= REGISTER_BIT(it->dwarf);
+    }
+    return registers;
+}
+
 static struct frame frame_of(const struct registers *registers, bool is_return)
 {
     const uint64_t *value = registers->value;
     bool has_fp = registers->known & REGISTER_BIT(CPU_REG_FP);
-    return (struct frame){value[CPU_REG_PC], value[CPU_REG_SP], has_fp ? value[CPU_REG_FP] : 0,
-                          is_return};
+    return (struct frame){value[CPU_REG_PC], value[CPU_REG_SP], has_fp ? value[CPU_REG_FP] : 0, is_return};
 }
 
 static enum step step_by_libunwind(struct walk *walk, struct frame *frame, site_id id)
 {
+    if (!walk->registers.known)
+        walk->registers = first_registers(walk->sample);
     const struct site *site = modules_site(walk->unwinder->maps->modules, id);
     struct cfi_step step = {.module = site->module,
                             .read_stack = read_word,
@@ -121,7 +149,8 @@ static __attribute__((noinline)) enum step step_slowly(struct walk *walk, struct
 static enum step walk_frames(struct walk *walk, bool use_rules)
 {
     struct stack *stack = walk->stack;
-    struct frame frame = frame_of(&walk->registers, false);
+    struct frame frame = first_frame(walk->sample);
+    stack->sp = frame.sp;
     size_t depth = stack->depth;
     enum step step = STEP_TAKEN;
     while (step == STEP_TAKEN && depth < STACK_MAX_FRAMES) {
@@ -150,23 +179,6 @@ static enum step walk_frames(struct walk *walk, bool use_rules)
     return step;
 }
 
-static struct registers registers_of(const struct record_sample *sample)
-{
-    struct registers registers = {0};
-    const uint64_t *next = sample->registers;
-    uint64_t left = sample->register_mask;
-    for (int i = 0; i < CPU_REG_COUNT; i++) {
-        // Skips the registers that were recorded and that we have no use for.
-        for (; left && __builtin_ctzll(left) < CPU_REGISTERS[i].perf; left &= left - 1)
-            next++;
-        if (left & REGISTER_BIT(CPU_REGISTERS[i].perf)) {
-            registers.value[CPU_REGISTERS[i].dwarf] = *next;
-            registers.known |= REGISTER_BIT(CPU_REGISTERS[i].dwarf);
-        }
-    }
-    return registers;
-}
-
 void unwinder_walk(struct unwinder *unwinder, const struct record_sample *sample,
                    struct stack *stack)
 {
@@ -180,9 +192,12 @@ void unwinder_walk(struct unwinder *unwinder, const struct record_sample *sample
     size_t depth = stack->depth;
     enum step last = STEP_NEEDS_REGISTER;
     for (int round = 0; round < 2 && last == STEP_NEEDS_REGISTER; round++) {
-        struct walk walk = {unwinder, stack, sample->stack, sample->stack_bytes,
-                            registers_of(sample)};
-        stack->sp = walk.registers.value[CPU_REG_SP];
+        // Not by an initializer, which would clear all the registers.
+        struct walk walk;
+        walk.unwinder = unwinder;
+        walk.stack = stack;
+        walk.sample = sample;
+        walk.registers.known = 0;
         stack->depth = depth;
         last = walk_frames(&walk, round == 0);
     }

@@ -93,6 +93,8 @@ bool capture_start(struct capture *capture, const char *command, size_t wanted)
     accessors.access_reg = access_reg;
     capture->space = unw_create_addr_space(&accessors, 0);
     unw_set_caching_policy(capture->space, UNW_CACHE_GLOBAL);
+    // libunwind 1.6 ignores the first size that it is given, and 128 entries are far too few.
+    unw_set_cache_size(capture->space, 1024, 0);
     unw_set_cache_size(capture->space, 16384, 0);
     capture->remote = _UPT_create(capture->pid);
     return has_samples;

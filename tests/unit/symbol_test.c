@@ -44,14 +44,9 @@ TEST(kernel_symbols_end_where_the_next_begins)
                "ffff1800 D data\n00000000 T hidden\n");
     struct listing listing = {0};
     listing_read_kernel(&listing, "kallsyms", &(struct pacer){0});
-    struct lookup lookups[] = {{.address = 0xfff},
-                               {.address = 0xffff1900},
-                               {.address = 0xffff2000},
-                               {.address = 0x1ffff0000}};
-    listing_match(&listing, (struct lookups){lookups, COUNT_OF(lookups)});
-    EXPECT(!lookups[0].symbol.name && !lookups[3].symbol.name);
-    EXPECT_TEXT(lookups[1].symbol.name, "first");
-    EXPECT_TEXT(lookups[2].symbol.name, "second");
+    EXPECT(!listing_find(&listing, 0xfff) && !listing_find(&listing, 0x1ffff0000));
+    EXPECT_TEXT(listing_find(&listing, 0xffff1900), "first");
+    EXPECT_TEXT(listing_find(&listing, 0xffff2000), "second");
     listing_clear(&listing);
 }
 
