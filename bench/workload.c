@@ -1,5 +1,6 @@
 // The benchmark's small programs. Each prints its own measurements. With BARE set to
-// timer, copy or inherited, it first opens the perf events that are the floor for that kind of work.
+// timer, copy or inherited, it first opens the perf events that are the floor for that kind of
+// work.
 #include "programs/work.h"
 
 #include <linux/perf_event.h>

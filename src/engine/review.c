@@ -113,7 +113,8 @@ static bool judge_perf(struct sampler *sampler, struct watch *watch)
         return false;
     }
     // Larger batches would delay the timer for a thread that looks like needing one.
-    bool is_steady = watch->cpu_ns - watch->start_cpu_ns >= BUSY_NS && watch->deepest_bytes < watch->stack_bytes / 2;
+    bool is_steady = watch->cpu_ns - watch->start_cpu_ns >= BUSY_NS &&
+                     watch->deepest_bytes < watch->stack_bytes / 2;
     if (watch->coverage == COVER_OWN && watch->thread->counted >= 2)
         cover_grow_ring(sampler, watch, is_steady);
     if (length_ns >= (window->deep_samples ? 2 : 1) * WINDOW_NS || kernel_ns >= KERNEL_NS)

@@ -23,8 +23,10 @@ static void plan_checkpoint(struct schedule *schedule, int64_t now_ns)
 
 void schedule_start(struct schedule *schedule, int64_t now_ns)
 {
-    *schedule = (struct schedule){
-        .started_ns = now_ns, .woken_ns = now_ns, .reviewed_ns = now_ns, .review_interval_ns = MIN_REVIEW_NS};
+    *schedule = (struct schedule){.started_ns = now_ns,
+                                  .woken_ns = now_ns,
+                                  .reviewed_ns = now_ns,
+                                  .review_interval_ns = MIN_REVIEW_NS};
     plan_checkpoint(schedule, now_ns);
 }
 

@@ -109,7 +109,8 @@ const char *listing_find(const struct listing *listing, uint64_t address)
 {
     size_t rank = ARRAY_RANK(listing->symbols, address + 1);
     const struct listed_symbol *symbol = rank ? &listing->symbols.items[rank - 1] : NULL;
-    return symbol && address - symbol->start < symbol->size ? listing->text.items + symbol->name : NULL;
+    return symbol && address - symbol->start < symbol->size ? listing->text.items + symbol->name
+                                                            : NULL;
 }
 
 void listing_clear(struct listing *listing)

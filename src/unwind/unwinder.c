@@ -105,7 +105,8 @@ static struct frame frame_of(const struct registers *registers, bool is_return)
 {
     const uint64_t *value = registers->value;
     bool has_fp = registers->known & REGISTER_BIT(CPU_REG_FP);
-    return (struct frame){value[CPU_REG_PC], value[CPU_REG_SP], has_fp ? value[CPU_REG_FP] : 0, is_return};
+    return (struct frame){value[CPU_REG_PC], value[CPU_REG_SP], has_fp ? value[CPU_REG_FP] : 0,
+                          is_return};
 }
 
 static enum step step_by_libunwind(struct walk *walk, struct frame *frame, site_id id)
