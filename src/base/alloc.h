@@ -31,8 +31,8 @@ char *must_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns
     (ARRAY_RESERVE(array, (array).count + 1), (array).items[(array).count] = (__VA_ARGS__), \
      (void)(array).count++)
 
-#define ARRAY_EACH(item, array)                            \
-    for (__typeof__(&*(array).items) item = (array).items; \
+#define ARRAY_EACH(item, array)                              \
+    for (__typeof__ (&*(array).items)(item) = (array).items; \
          (array).count && (item) < (array).items + (array).count; (item)++)
 
 #define ARRAY_SORT(array, compare) \

@@ -14,7 +14,7 @@ void message_add(struct message *message, const char *format, ...)
         return;
 
     size_t length = strlen(prefix);
-    memcpy(line, prefix, length);
+    memcpy(line, prefix, sizeof(prefix));
     va_list args;
     va_start(args, format);
     vsnprintf(line + length, room - length, format, args);

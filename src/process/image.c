@@ -6,17 +6,10 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-// libelf leaves bytes that it was given to their owner.
-struct owned_image {
-    struct image image;
-    void *owned;
-};
-
 static struct image *adopt(Elf *elf, void *owned)
 {
-    struct owned_image *whole = NEW(struct owned_image);
-    struct image *image = &whole->image;
-    whole->owned = owned;
+    struct image *image = NEW(struct image);
+    image->owned = owned;
     image->elf = elf;
 
     GElf_Ehdr header;
@@ -43,12 +36,14 @@ int image_open_file(const char *path)
 struct image *image_from_fd(int fd)
 {
     elf_version(EV_CURRENT);
-    struct image *image = adopt(elf_begin(fd, ELF_C_READ_MMAP, NULL), NULL);
-    if (image) {
-        elf_cntl(image->elf, ELF_C_FDDONE);
-        // After mlockall(MCL_FUTURE), this would count against the host's limit.
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    // This also keeps libelf from reading a whole file that it could not map.
+    if (elf)
+        elf_cntl(elf, ELF_C_FDDONE);
+    struct image *image = adopt(elf, NULL);
+    // After mlockall(MCL_FUTURE), the mapping would count against the host's limit.
+    if (image)
         munlock(image->bytes, image->size);
-    }
     return image;
 }
 
@@ -130,8 +125,14 @@ void image_destroy(struct image *image)
         return;
     elf_end(image->elf);
     ARRAY_FREE(image->segments);
-    free(((struct owned_image *)image)->owned);
+    free(image->owned);
     free(image);
+}
+
+void image_rest(const struct image *image)
+{
+    if (image && !image->owned)
+        madvise((void *)image->bytes, image->size, MADV_DONTNEED);
 }
 
 uint64_t image_address_of(const struct image *image, uint64_t file_offset)

@@ -10,6 +10,7 @@ struct image {
     Elf *elf;
     const uint8_t *bytes;
     size_t size;
+    void *owned; // the bytes, unless they are a mapping of libelf's
     uint64_t entry;
     ARRAY(GElf_Phdr) segments;
 };
@@ -28,6 +29,9 @@ struct image *image_from_memory(uint64_t mapped_at, uint64_t file_offset);
 
 // Accepts NULL.
 void image_destroy(struct image *image);
+
+// Lets go of the pages that were read. They come back if they are needed. Accepts NULL.
+void image_rest(const struct image *image);
 
 // The link-time address of a file offset, or the offset itself if no segment holds it.
 uint64_t image_address_of(const struct image *image, uint64_t file_offset);

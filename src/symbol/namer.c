@@ -185,6 +185,9 @@ static void name_in_file(struct namer *namer, struct module *module, struct look
         AUTO_FREE char *name = address_name(module, lookup);
         assign_one(namer, lookup->site, names_add(namer->names, "%s", name));
     }
+    image_rest(module->image);
+    if (module->debug)
+        image_rest(module->debug->separate);
 }
 
 static void name_in_kernel(struct namer *namer, struct lookups lookups)

@@ -8,6 +8,7 @@
 #include <elfutils/libdwelf.h>
 
 #define MAX_NESTING 64
+#define UNITS_PER_REST 8
 #define ENTRIES_PER_PACE 1024
 
 struct range {
@@ -79,10 +80,14 @@ struct source_info *source_info_open(const struct image *image, const char *cach
 
     // Not from .debug_aranges, which clang does not write.
     Dwarf_Die unit;
+    size_t units = 0;
     for (Dwarf_CU *at = NULL;
          dwarf_get_units(info->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
         add_ranges(&info->units, &unit);
         pacer_keep_up(pacer);
+        // The kernel maps far more around each unit's first entry than is read here.
+        if (++units % UNITS_PER_REST == 0)
+            image_rest(image);
     }
     ARRAY_SORT(info->units.sorted, sorted_compare);
     return info;

@@ -40,6 +40,7 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t
         if (frame_table_find(step->module, source, pc, &index) &&
             search(space, pc, &index, out, false, attempt) == 0) {
             step->function_start = out->start_ip;
+            step->function_end = out->end_ip;
             return search(space, pc, &index, out, need_unwind_info, attempt);
         }
     }
@@ -144,7 +145,7 @@ static void run_step(void *context)
 enum cfi_result cfi_step(struct cfi_step *step)
 {
     struct attempt attempt = {.step = step, .result = CFI_FAILED};
-    step->function_start = 0;
+    step->function_start = step->function_end = 0;
     step->was_signal_frame = false;
     if (!step->module->image)
         return CFI_NO_ENTRY;

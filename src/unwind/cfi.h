@@ -30,7 +30,8 @@ struct cfi_step {
     struct registers registers;
     // Out.
     uint64_t function_start; // 0 without an entry
-    bool was_signal_frame;   // so the caller was interrupted and did not call
+    uint64_t function_end;
+    bool was_signal_frame; // so the caller was interrupted and did not call
 };
 
 // Survives a damaged table.

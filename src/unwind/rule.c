@@ -102,7 +102,9 @@ static void learn(void *context)
     enum cfi_result result = probe(site->module, site->address, &step);
     site->function_start = step.function_start;
     const struct image *image = site->module->image;
-    bool is_call = !lesson->is_return || !image || code_follows_call(image, site->address + 1);
+    // Reading the code brings its pages in, so it is left unread well inside a function.
+    bool is_call = !lesson->is_return || !image || site->address + 1 < step.function_end ||
+                   code_follows_call(image, site->address + 1);
     if (!is_call && !step.was_signal_frame && learn_trampoline(lesson))
         return;
 

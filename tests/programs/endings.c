@@ -48,12 +48,13 @@ static void *overflow_thread(UNUSED void *unused)
 static void fault(UNUSED int number)
 {
     static int *volatile nowhere;
-    *nowhere = 1;
+    *nowhere = 1; // NOLINT(clang-analyzer-core.NullDereference)
 }
 
 static void say(UNUSED int number)
 {
-    CHECK(write(STDOUT_FILENO, "handled\n", 8) == 8);
+    if (write(STDOUT_FILENO, "handled\n", 8) != 8)
+        _exit(100);
 }
 
 static void reraise(int number)
