@@ -1,7 +1,8 @@
-# make         builds the library into build/
+# make         builds the library and the command into build/
 # make demo    installs what is missing, profiles an example and draws its flame graph
 # make test    installs what is missing and runs the tests; T=word picks some by name
 # make bench   measures selfprof beside its peers; B=word picks some figures by name
+# make fuzz    runs libFuzzer on the parsers
 # make lint    checks the format and runs clang-tidy; `make format` fixes the format
 
 BUILD ?= build
@@ -14,6 +15,7 @@ COMPILE = $(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LIBRARY_FLAGS := -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
 SHARED = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,--gc-sections,--exclude-libs,ALL
 ENGINE_LIBS := -lunwind-$(CPU) -ldw -lelf -liberty -llzma -lz
+COMMAND_LIBS := $(ENGINE_LIBS) -lzstd
 # DT_RPATH comes before LD_LIBRARY_PATH, which is the host's and may hold other builds of these.
 ENGINE_RPATH := $(abspath $(dir $(shell $(CC) -print-file-name=libdw.so)))
 
@@ -22,13 +24,13 @@ PARALLEL = $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 ENGINE_ONLY := src/engine/entry.c src/engine/namespace.c
-CORE_OBJECTS := $(call objects,$(filter-out $(ENGINE_ONLY),$(wildcard src/*/*.c)))
+CORE_OBJECTS := $(call objects,$(filter-out $(ENGINE_ONLY) src/cli/%,$(wildcard src/*/*.c)))
 CORE := $(BUILD)/core.a
 LIBRARIES := $(BUILD)/libselfprof.so $(BUILD)/libselfprof-engine.so
 
 .PHONY: all clean demo lint format
 .DELETE_ON_ERROR:
-all: $(LIBRARIES)
+all: $(LIBRARIES) $(BUILD)/selfprof
 
 $(BUILD)/%.o: %.c | $(BUILD)/packages-checked
 	@mkdir -p $(@D)
@@ -39,10 +41,13 @@ $(CORE): $(CORE_OBJECTS)
 	$(AR) rcs $@ $^
 
 $(BUILD)/libselfprof.so: $(call objects,$(wildcard preload/*.c)) $(CORE)
-	$(SHARED) -Wl,-z,initfirst,-z,nodelete,--version-script=preload/exports.map $^ -o $@
+	$(SHARED) -Wl,-soname,libselfprof.so,-z,initfirst,-z,nodelete,--version-script=preload/exports.map $^ -o $@
 
 $(BUILD)/libselfprof-engine.so: $(call objects,$(ENGINE_ONLY)) $(CORE)
 	$(SHARED) -Wl,--disable-new-dtags,-rpath,$(ENGINE_RPATH) $^ $(ENGINE_LIBS) -o $@
+
+$(BUILD)/selfprof: $(call objects,$(wildcard src/cli/*.c)) $(CORE)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections $^ $(COMMAND_LIBS) -o $@
 
 # Programs to be profiled. Their stacks must be known, so the user's flags do not apply.
 PROGRAM_FLAGS := -O2 -D_GNU_SOURCE -Iinclude -Itests $(WARNINGS) -pthread -MMD -MP

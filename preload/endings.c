@@ -64,6 +64,9 @@ bool endings_before_exec(const char *path, char *const *environment)
         report_summary();
     else if (the_link.handed.count && !the_link.is_in_reach)
         keep_files_through_exec(&the_link.handed);
+    // The counts end with this image. Those of a mere wrapper are not worth a line.
+    if (clock_now_ns() - the_link.run.start_monotonic_ns > 50 * NS_PER_MS)
+        report_counts();
     return true;
 }
 

@@ -70,7 +70,9 @@ static const int OUR_CALLS[] = {
     SYS_timer_create,
     SYS_timer_delete,
     SYS_timer_settime,
+    SYS_uname,
     SYS_unlink,
+    SYS_waitid,
     SYS_utimensat,
     SYS_write,
 };

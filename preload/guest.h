@@ -11,6 +11,7 @@ struct guest {
     } routine;
     void *argument;
     size_t stack_bytes;
+    bool is_on_main_stack;
     unsigned destructor_rounds;
     char *signal_stack;
     stack_t shown_signal_stack; // what the host would see while ours is in use

@@ -14,11 +14,11 @@ typedef void callback(union sigval);
 static _Atomic(callback *) callbacks[8];
 static _Atomic(enum coverage) callback_coverage;
 
-#define TRAMPOLINE(index)                              \
-    static void trampoline_##index(union sigval value) \
-    {                                                  \
-        threads_adopt(callback_coverage);              \
-        callbacks[index](value);                       \
+#define TRAMPOLINE(index)                                                        \
+    static void trampoline_##index(union sigval value)                           \
+    {                                                                            \
+        threads_adopt(the_link.covers_threads ? callback_coverage : COVER_NONE); \
+        callbacks[index](value);                                                 \
     }
 
 TRAMPOLINE(0)

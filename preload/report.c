@@ -52,6 +52,12 @@ void report_stall(void)
     print(text, sizeof(text) - 1);
 }
 
+void report_counts(void)
+{
+    print(the_link.counts.text, the_link.counts.length);
+    the_link.counts.length = 0;
+}
+
 void report_summary(void)
 {
     struct termios terminal;
@@ -60,4 +66,5 @@ void report_summary(void)
          SYS(SYS_ioctl, STDERR_FILENO, TCGETS, &terminal) == 0))
         print(the_link.summary.text, the_link.summary.length);
     the_link.summary.length = 0;
+    report_counts();
 }

@@ -7,5 +7,6 @@ void report_init(void);
 // Prints and clears them.
 void report_warnings(void);
 void report_stall(void);
-// Only in the run's first process, and unless asked otherwise only to a terminal.
+void report_counts(void);
+// With the counts. Only in the run's first process, and unless asked otherwise only to a terminal.
 void report_summary(void);

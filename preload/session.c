@@ -76,11 +76,10 @@ static bool start_helper(void)
     struct handed_fds handed = link->handed;
     int saved_errno = errno;
     link->environment = environ;
-    link->starter_tid = sys_gettid();
     link->helper_tid = 0;
     link->state = HELPER_STARTING;
 
-    int rc = link->has_failed ? -ECANCELED : spawn_helper(link);
+    int rc = link->has_failed || link->is_over ? -ECANCELED : spawn_helper(link);
     if (rc < 0)
         link->state = HELPER_GONE;
     else
@@ -211,14 +210,15 @@ void session_after_fork_in_parent(void)
 void session_after_fork_in_child(void)
 {
     struct link *link = &the_link;
-    is_active = is_active && forking.holds_control && forking.holds_helper;
+    is_active = is_active && forking.holds_control && forking.holds_helper && !link->is_over;
     if (!forking.holds_control)
         return;
     link->pid = sys_getpid();
     link->is_new_process = true;
     link->state = HELPER_GONE;
     link->helper_tid = 0;
-    link->warnings.length = link->summary.length = 0;
+    link->covers_threads = false;
+    link->warnings.length = link->summary.length = link->counts.length = 0;
     link->busy = control = (struct lock){0};
     memset(link->requests, 0, sizeof(link->requests));
     // A process that only holds the run together has no use for a helper in each child.

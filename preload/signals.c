@@ -46,13 +46,13 @@ static bool default_is_fatal(int number)
 static bool needs_relay(int number, const struct sys_action *action)
 {
     return number == SIGSEGV || number == SIGBUS || number == SIGABRT ||
-           (action->flags & (SA_RESETHAND | SA_ONSTACK));
+           number == the_link.config.signal || (action->flags & (SA_RESETHAND | SA_ONSTACK));
 }
 
 // What should stand in the kernel for the host's `action`.
 static struct sys_action cover_for(int number, struct sys_action action)
 {
-    if (!action.handler && default_is_fatal(number))
+    if (!action.handler && (default_is_fatal(number) || number == the_link.config.signal))
         return our_action(on_fatal);
     if (sys_action_is_handler(&action) && needs_relay(number, &action)) {
         // The host has sized its signal stack for its own handlers, not for a tick on top.
@@ -124,10 +124,23 @@ static bool handle_on_helper(int number, const siginfo_t *info, ucontext_t *cont
     return true;
 }
 
+// SELFPROF_SIGNAL. The host's own handler for it, if it has one, still runs.
+static bool handle_request(int number)
+{
+    if (number != the_link.config.signal)
+        return false;
+    if (session_is_active()) {
+        the_link.wants_merge = true;
+        link_wake(&the_link);
+    }
+    return true;
+}
+
 static void on_fatal(int number, siginfo_t *info, void *context)
 {
     pid_t pid = sys_getpid();
-    if (handle_on_helper(number, info, context) || (pid == 1 && info->si_code <= 0))
+    if (handle_request(number) || handle_on_helper(number, info, context) ||
+        (pid == 1 && info->si_code <= 0))
         return;
     session_end_fatally();
 
@@ -142,6 +155,7 @@ static void on_fatal(int number, siginfo_t *info, void *context)
 static void relay(int number, siginfo_t *info, void *context)
 {
     struct sys_action action = shown[number];
+    handle_request(number);
     if (handle_on_helper(number, info, context) || !sys_action_is_handler(&action))
         return;
     if (action.flags & SA_RESETHAND) {

@@ -1,7 +1,7 @@
-// preload/start.c: the constructor. It reads the options, joins or begins a run, and loads the
-// engine.
+#include "start.h"
 #include "engine/handover.h"
 #include "engine/message.h"
+#include "engine/timeline.h"
 #include "forks.h"
 #include "hook.h"
 #include "report.h"
@@ -13,20 +13,16 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <link.h>
-#include <selfprof.h>
 #include <string.h>
 #include <sys/auxv.h>
 
 #define ENGINE_FILE "libselfprof-engine.so"
 
+label_word *start_main_stack_word;
+
 static bool has_begun;
 // The environment lacks the run's variable, or has another run's.
 static bool must_export;
-
-const char *selfprof_version(void)
-{
-    return SELFPROF_VERSION;
-}
 
 // Beside this library, wherever a symbolic link to it stands.
 static engine_spawn_fn *load_engine(void)
@@ -60,7 +56,7 @@ static int add_tls_bytes(struct dl_phdr_info *info, UNUSED size_t size, void *to
 // The previous image leaves these if it had lost the right to open the files.
 static void take_handed_files(struct handed_fds *handed)
 {
-    while (handed->count < config_output_count(&the_link.config)) {
+    while (handed->count < COUNT_OF(handed->fds)) {
         int fd = handover_exec_fd(handed->count);
         if (SYS(SYS_fcntl, fd, F_GETSIG) != SIGNAL_WAKE)
             break;
@@ -114,6 +110,8 @@ static bool is_wanted(struct link *link)
 {
     if (!link->begins_run)
         take_handed_files(&link->handed);
+    if (clock_now_ns() >= timeline_end_ns(&link->config, &link->run) && !link->handed.count)
+        return false;
     link->is_unprofiled = link->config.only[0] && fnmatch(link->config.only, link->program, 0) != 0;
     // The first process holds the run's files even so, or each of the others would finish them.
     return !link->is_unprofiled || link->pid == link->run.first_pid || link->handed.count;
@@ -138,6 +136,15 @@ static void begin(void)
     report_warnings();
 }
 
+// A program that is only linked to the library is left alone until it, or its user, asks.
+static bool is_asked_for(void)
+{
+    Dl_info self;
+    const char *preload = environment_get(environ, "LD_PRELOAD", strlen("LD_PRELOAD"));
+    return config_is_given(environ) ||
+           (preload && dladdr(&the_link, &self) && strstr(preload, basename(self.dli_fname)));
+}
+
 static void export_run(void)
 {
     static char entry[RUN_ENTRY_BYTES];
@@ -147,6 +154,17 @@ static void export_run(void)
     run_format(&the_link.run, entry);
     // libc's own, since bash defines one that does nothing this early.
     ((int (*)(char *))dlsym(RTLD_NEXT, "putenv"))(entry);
+}
+
+void start_if_dormant(void)
+{
+    static struct lock starting;
+    lock_take(&starting);
+    int saved_errno = errno;
+    begin();
+    export_run();
+    errno = saved_errno;
+    lock_release(&starting);
 }
 
 // Loading the engine allocates, and another allocator may need its own constructor first.
@@ -159,16 +177,32 @@ static bool allocator_is_libcs(void)
            allocator.dlfo_link_map == libc.dlfo_link_map;
 }
 
+// The auxiliary vector follows the first environment, and its closing entry's value means nothing.
+static label_word *find_main_stack_word(int argc, char **argv)
+{
+    char **at = argv + argc + 1;
+    while (*at)
+        at++;
+    // unsetenv() may have left more nulls.
+    while (!*at)
+        at++;
+    ElfW(auxv_t) *entry = (ElfW(auxv_t) *)at;
+    while (entry->a_type != AT_NULL)
+        entry++;
+    return (label_word *)&entry->a_un.a_val;
+}
+
 // The library is linked with -z initfirst, so that the constructors of the others are profiled too.
 // That is even before libc's, which sets `environ` and would undo any change to it.
-__attribute__((constructor)) static void construct(UNUSED int argc, UNUSED char **argv, char **envp)
+__attribute__((constructor)) static void construct(int argc, char **argv, char **envp)
 {
     int saved_errno = errno;
     bool is_first = !environ;
     if (is_first)
         environ = envp;
+    start_main_stack_word = find_main_stack_word(argc, argv);
     hooks_resolve();
-    if (!is_first || allocator_is_libcs())
+    if (is_asked_for() && (!is_first || allocator_is_libcs()))
         begin();
     if (!is_first)
         export_run();
@@ -180,7 +214,8 @@ HOOK(int, __libc_start_main, void *main, int argc, char **argv, void *init, void
      void *loader_fini, void *stack_end)
 {
     int saved_errno = errno;
-    begin();
+    if (!has_begun && is_asked_for())
+        begin();
     export_run();
     errno = saved_errno;
     return NEXT(__libc_start_main)(main, argc, argv, init, fini, loader_fini, stack_end);

@@ -37,6 +37,7 @@ static void enter(struct guest *guest, void *stack_top)
     slot->ticker.stack_bottom =
         (uintptr_t)stack_top - MIN(guest->stack_bytes, (uintptr_t)stack_top);
     slot->inherits = slot->coverage == COVER_SHARED;
+    slot->start_ns = the_link.times_threads ? clock_now_ns() : 0;
     SYS(SYS_prctl, PR_GET_NAME, slot->name);
     this_guest = guest;
     guest_enter_signal_stack(guest);
@@ -76,6 +77,7 @@ static void leave(void *context)
     guest_leave_signal_stack(guest);
     this_guest = NULL;
     guest->slot.end_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    guest->slot.end_ns = the_link.times_threads ? clock_now_ns() : 0;
     slot_list_push(&the_link.ended, LINK_ENDED, &guest->slot);
     if (++ends % ENDS_PER_WAKE == 0)
         link_wake(&the_link);
@@ -99,6 +101,8 @@ static bool inherits(void)
 
 enum coverage threads_expect_hidden(void)
 {
+    if (!the_link.covers_threads)
+        return COVER_NONE;
     if (inherits())
         return COVER_SHARED;
     if (the_link.timers_only || the_link.cannot_share)
@@ -128,7 +132,7 @@ static struct guest *new_guest(enum coverage coverage)
 
 static bool is_profiling(void)
 {
-    return !the_link.is_unprofiled && session_is_active();
+    return !the_link.is_unprofiled && !the_link.is_over && session_is_active();
 }
 
 // For a thread that the caller is about to create. NULL if it is to be left alone.
@@ -137,7 +141,8 @@ static struct guest *plan_thread(void *argument)
     if (!is_profiling())
         return NULL;
     // A creator that we do not know may have inherited events.
-    enum coverage coverage = the_link.state != HELPER_RUNNING ? COVER_NONE
+    enum coverage coverage = the_link.state != HELPER_RUNNING || !the_link.covers_threads
+                                 ? COVER_NONE
                              : this_guest && !inherits() && !the_link.timers_only && may_have_ring()
                                  ? COVER_OWN
                                  : threads_expect_hidden();
@@ -206,29 +211,34 @@ HOOK(int, clone, int (*routine)(void *), void *stack, int flags, void *argument,
     return NEXT(clone)(routine, stack, flags, argument, parent_tid, tls, child_tid);
 }
 
+// For a thread that was running before it came to a hook.
+static void enter_late(enum coverage coverage)
+{
+    extern char *main_stack_top __asm__("__libc_stack_end");
+    struct guest *guest = new_guest(coverage);
+    if (!guest)
+        return;
+    // The main thread's stack grows to whatever limit the host may set later.
+    guest->is_on_main_stack = sys_gettid() == the_link.pid;
+    guest->stack_bytes = MAX(default_stack_bytes, guest->is_on_main_stack ? 1024 * MIB : 0);
+    enter(guest, guest->is_on_main_stack ? main_stack_top + 2 * sizeof(void *) : own_stack_top());
+}
+
 void threads_adopt(enum coverage coverage)
 {
     if (this_guest || !is_profiling())
         return;
-    struct guest *guest = new_guest(coverage);
     signals_claim_tick();
-    if (guest)
-        enter(guest, own_stack_top());
+    enter_late(coverage);
 }
 
 void threads_init(void)
 {
-    extern void *main_stack_top __asm__("__libc_stack_end");
     struct rlimit limit = {0};
     getrlimit(RLIMIT_STACK, &limit);
     default_stack_bytes = limit.rlim_cur == RLIM_INFINITY ? 2 * MIB : limit.rlim_cur;
-    struct guest *guest = pthread_key_create(&exit_key, leave) == 0 ? new_guest(COVER_NONE) : NULL;
-    if (!guest)
-        return;
-    // The main thread's stack grows to whatever limit the host may set later.
-    bool is_main = sys_gettid() == the_link.pid;
-    guest->stack_bytes = is_main ? MAX(default_stack_bytes, 1024 * MIB) : default_stack_bytes;
-    enter(guest, is_main ? (char *)main_stack_top + 2 * sizeof(void *) : own_stack_top());
+    if (pthread_key_create(&exit_key, leave) == 0)
+        enter_late(COVER_NONE);
 }
 
 void threads_after_fork(void)
@@ -238,6 +248,6 @@ void threads_after_fork(void)
     if (!guest)
         return;
     void *stack_top = (void *)guest->slot.ticker.stack_top;
-    guest->slot = (struct slot){0};
+    guest->slot = (struct slot){.ticker.label_place = guest->slot.ticker.label_place};
     enter(guest, stack_top);
 }

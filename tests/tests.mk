@@ -1,10 +1,10 @@
 # The tests. Programs in tests/programs are built here; those in tests/fixtures by the tests.
 
-TEST_OBJECTS := $(call objects,$(wildcard tests/support/*.c tests/unit/*.c tests/e2e/*.c))
+TEST_OBJECTS := $(call objects,$(wildcard tests/support/*.c tests/unit/*.c tests/fuzz/targets.c tests/e2e/*.c))
 TEST_PROGRAMS := $(addprefix $(BUILD)/,$(basename $(wildcard tests/programs/*.c tests/programs/*.cc)))
-CAPTURE_LIBS := -lunwind-ptrace $(ENGINE_LIBS) -lunwind
+CAPTURE_LIBS := -lunwind-ptrace $(COMMAND_LIBS) -lunwind
 
-$(TEST_OBJECTS): BASE_FLAGS += -Itests
+$(BUILD)/tests/%.o: BASE_FLAGS += -Itests
 
 $(BUILD)/tests/run: $(TEST_OBJECTS) $(CORE)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcunit $(CAPTURE_LIBS) -o $@
@@ -16,3 +16,20 @@ test:
 	@$(PACKAGES) install build demo test
 	@$(MAKE) --no-print-directory -s $(PARALLEL) tests
 	$(BUILD)/tests/run $(T)
+
+# Runs libFuzzer on each parser, under ASan and UBSan. Corpora stay in build/fuzz.
+FUZZ_SECONDS ?= 60
+FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+
+$(BUILD)/tests/fuzzer: $(call objects,tests/fuzz/entry.c tests/fuzz/targets.c) $(CORE)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(COMMAND_LIBS) -o $@
+
+.PHONY: fuzz
+fuzz:
+	@$(PACKAGES) install build test fuzz
+	@$(MAKE) --no-print-directory -s $(PARALLEL) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(FUZZ_FLAGS)' $(BUILD)/fuzz/tests/fuzzer
+	@mkdir -p $(addprefix $(BUILD)/fuzz/corpus/,file record event folded)
+	@echo '{cs/period=5,name=x/,mem:0x10/4:w}:u,msr/tsc/,LLC-load-misses:pp,uprobe:/bin/sh:f' > $(BUILD)/fuzz/corpus/event/seed
+	@! [ -d ../shared/perf-data ] || cp -n ../shared/perf-data/*data* $(BUILD)/fuzz/corpus/file
+	for target in file record event folded; do FUZZ_TARGET=$$target $(BUILD)/fuzz/tests/fuzzer -max_len=32768 -timeout=10 \
+	    -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(BUILD)/fuzz/ -verbosity=0 -print_final_stats=1 $(BUILD)/fuzz/corpus/$$target || exit; done

@@ -9,11 +9,18 @@ struct cursor {
     const uint8_t *at;
     size_t left;
     bool overrun;
+    bool swaps;
 };
 
 static inline struct cursor cursor_over(const void *bytes, size_t size)
 {
     return (struct cursor){.at = bytes, .left = size};
+}
+
+// If `swaps`, the numbers are in the other byte order, and each is turned in place as it is read.
+static inline struct cursor cursor_swapping(void *bytes, size_t size, bool swaps)
+{
+    return (struct cursor){.at = bytes, .left = size, .swaps = swaps};
 }
 
 // Skips `count` items and returns the first, or NULL.
@@ -40,18 +47,32 @@ static inline void cursor_read(struct cursor *cursor, void *out, size_t size)
         memset(out, 0, size);
 }
 
+// An unsigned number of up to 8 bytes. Both CPU families are little-endian.
+static inline uint64_t cursor_number(struct cursor *cursor, size_t size)
+{
+    uint8_t *bytes = (uint8_t *)cursor_take(cursor, 1, size);
+    uint64_t value = 0;
+    if (!bytes)
+        return 0;
+    if (size == sizeof(value))
+        memcpy(&value, bytes, sizeof(value));
+    else
+        memcpy(&value, bytes, size);
+    if (cursor->swaps) {
+        value = __builtin_bswap64(value) >> 8 * (sizeof(value) - size);
+        memcpy(bytes, &value, size);
+    }
+    return value;
+}
+
 static inline uint32_t cursor_u32(struct cursor *cursor)
 {
-    uint32_t value;
-    cursor_read(cursor, &value, sizeof(value));
-    return value;
+    return (uint32_t)cursor_number(cursor, sizeof(uint32_t));
 }
 
 static inline uint64_t cursor_u64(struct cursor *cursor)
 {
-    uint64_t value;
-    cursor_read(cursor, &value, sizeof(value));
-    return value;
+    return cursor_number(cursor, sizeof(uint64_t));
 }
 
 // A string that ends within the bytes; "" otherwise.

@@ -5,6 +5,9 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#define BLOCK_BYTES (64 * KIB)
+#define MAX_LINE_BYTES (64 * MIB)
+
 // Returns the bytes that whole lines took up.
 static size_t deliver(char *text, size_t size, line_reader *reader, void *context)
 {
@@ -17,25 +20,44 @@ static size_t deliver(char *text, size_t size, line_reader *reader, void *contex
     return (size_t)(line - text);
 }
 
-int lines_read(int fd, off_t *offset, line_reader *reader, void *context)
+// `offset` is NULL for a stream.
+static int read_lines(int fd, off_t *offset, const char *start, size_t start_bytes,
+                      line_reader *reader, void *context)
 {
     ARRAY(char) text = {0};
-    ssize_t got;
-    for (;;) {
-        ARRAY_RESERVE(text, text.count + 32 * KIB);
-        got = pread(fd, text.items + text.count, text.capacity - text.count,
-                    *offset + (off_t)text.count);
-        if (got <= 0)
-            break;
+    ARRAY_RESERVE(text, start_bytes + BLOCK_BYTES);
+    memcpy(text.items, start, start_bytes);
+    ssize_t got = (ssize_t)start_bytes;
+    do {
         text.count += (size_t)got;
         size_t used = deliver(text.items, text.count, reader, context);
         text.count -= used;
-        *offset += (off_t)used;
         memmove(text.items, text.items + used, text.count);
+        ARRAY_RESERVE(text, text.count + BLOCK_BYTES);
+        char *end = text.items + text.count;
+        size_t room = text.capacity - text.count;
+        got = offset ? pread(fd, end, room, (*offset += (off_t)used) + (off_t)text.count)
+                     : read(fd, end, room);
+    } while (got > 0 && text.count <= MAX_LINE_BYTES);
+
+    int rc = got < 0 ? -errno : got > 0 ? -EFBIG : 0;
+    if (!offset && rc == 0 && text.count) {
+        text.items[text.count] = '\n';
+        deliver(text.items, text.count + 1, reader, context);
     }
-    int rc = got < 0 ? -errno : 0;
     ARRAY_FREE(text);
     return rc;
+}
+
+int lines_read(int fd, off_t *offset, line_reader *reader, void *context)
+{
+    return read_lines(fd, offset, "", 0, reader, context);
+}
+
+int lines_read_stream(int fd, const char *start, size_t start_bytes, line_reader *reader,
+                      void *context)
+{
+    return read_lines(fd, NULL, start, start_bytes, reader, context);
 }
 
 size_t read_small_file(const char *path, char *text, size_t size)
@@ -45,4 +67,15 @@ size_t read_small_file(const char *path, char *text, size_t size)
     size_t length = got < 0 ? 0 : (size_t)got;
     text[length] = '\0';
     return length;
+}
+
+int write_all(int fd, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(fd, (const char *)bytes + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return -errno;
+        done += written < 0 ? 0 : (size_t)written;
+    }
+    return 0;
 }

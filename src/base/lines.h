@@ -1,4 +1,4 @@
-// base/lines.h: reads a file line by line, without stdio's locks and copies.
+// base/lines.h: reads and writes files without stdio's locks and copies.
 #pragma once
 #include <stddef.h>
 #include <sys/types.h>
@@ -10,6 +10,14 @@ typedef void line_reader(void *context, char *line, size_t length);
 // again later. A last line without its newline is left. Returns 0 or a negative errno.
 int lines_read(int fd, off_t *offset, line_reader *reader, void *context);
 
+// Reads to the end of any file or pipe, after the `start_bytes` that were read from it already.
+// A last line needs no newline. It stops early, with -EFBIG, at a line of over 64 MiB.
+int lines_read_stream(int fd, const char *start, size_t start_bytes, line_reader *reader,
+                      void *context);
+
 // For the files of /proc and /sys. Leaves a string, which is empty on failure, and returns its
 // length.
 size_t read_small_file(const char *path, char *text, size_t size);
+
+// Returns 0 or a negative errno.
+int write_all(int fd, const void *bytes, size_t size);

@@ -57,6 +57,17 @@ name_id names_add(struct names *names, const char *format, ...)
     return id;
 }
 
+name_id names_add_frame(struct names *names, char *text, size_t length)
+{
+    // Nearly every frame has been seen before, and so has been checked.
+    name_id id = (name_id)table_get(&names->by_hash, hash_bytes(text, length));
+    if (id && names_get(names, id).length == length &&
+        memcmp(names_get(names, id).text, text, length) == 0)
+        return id;
+    text_make_printable(text, length);
+    return length ? names_intern(names, text, length) : names_add(names, "%s", "");
+}
+
 void names_clear(struct names *names)
 {
     ARRAY_EACH (name, names->all)

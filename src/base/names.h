@@ -20,6 +20,8 @@ struct names {
 name_id names_intern(struct names *names, const char *text, size_t length);
 // Adds any text, changed as little as it takes to stay one printable frame.
 name_id names_add(struct names *names, const char *format, ...) PRINTF_LIKE(2);
+// The same for a frame of another tool's folded file, which is one frame already.
+name_id names_add_frame(struct names *names, char *text, size_t length);
 void names_clear(struct names *names);
 
 static inline struct name names_get(const struct names *names, name_id id)

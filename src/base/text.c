@@ -74,3 +74,27 @@ size_t text_distance(const char *a, size_t a_length, const char *b, size_t b_len
     }
     return row[b_length];
 }
+
+size_t text_trim(const char **text, size_t length)
+{
+    for (; length && isspace((unsigned char)**text); length--)
+        ++*text;
+    while (length && isspace((unsigned char)(*text)[length - 1]))
+        length--;
+    return length;
+}
+
+int text_choice(const char *text, const char *const *words)
+{
+    for (int i = 0; words[i]; i++) {
+        if (strcasecmp(text, words[i]) == 0)
+            return i;
+    }
+    return -1;
+}
+
+bool text_ends_with(const char *text, const char *ending)
+{
+    size_t length = strlen(text);
+    return length >= strlen(ending) && strcasecmp(text + length - strlen(ending), ending) == 0;
+}

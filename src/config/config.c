@@ -14,7 +14,7 @@ static bool parse_outputs(const char *text, void *field, struct error *why)
     char *out = outputs->text;
     for (const char *end; *text; text = *end ? end + 1 : end) {
         end = strchrnul(text, ',');
-        size_t length = value_trim(&text, (size_t)(end - text));
+        size_t length = text_trim(&text, (size_t)(end - text));
         if (!length)
             continue;
         *(char *)mempcpy(out, text, length) = '\0';
@@ -40,7 +40,7 @@ static bool parse_engine(const char *text, void *field, UNUSED struct error *why
 {
     static const char *const words[] = {
         [ENGINE_AUTO] = "auto", [ENGINE_PERF] = "perf", [ENGINE_TIMER] = "timer", NULL};
-    int index = value_choice(text, words);
+    int index = text_choice(text, words);
     *(enum engine_kind *)field = (enum engine_kind)MAX(index, 0);
     return index >= 0;
 }
@@ -59,9 +59,61 @@ static bool parse_toggle(const char *text, void *field, UNUSED struct error *why
     return true;
 }
 
-static bool parse_glob(const char *text, void *field, UNUSED struct error *why)
+static bool parse_text(const char *text, void *field, UNUSED struct error *why)
 {
-    return strlen(text) <= NAME_MAX && memcpy(field, text, strlen(text) + 1);
+    return strlen(text) < CONFIG_TEXT_BYTES && memcpy(field, text, strlen(text) + 1);
+}
+
+static bool parse_period(const char *text, void *field, UNUSED struct error *why)
+{
+    static const struct unit units[] = {{"", 1}, {"k", 1e3}, {"m", 1e6}, {"g", 1e9}, {0}};
+    double events = 0;
+    if (*text && (!value_number(text, units, &events) || events < 1 || events > 1e18))
+        return false;
+    *(uint64_t *)field = (uint64_t)events;
+    return events == (double)(uint64_t)events;
+}
+
+static bool parse_time(const char *text, void *field, UNUSED struct error *why)
+{
+    static const struct unit units[] = {{"", 1e9},     {"ms", 1e6},    {"s", 1e9},
+                                        {"sec", 1e9},  {"m", 60e9},    {"min", 60e9},
+                                        {"h", 3600e9}, {"d", 86400e9}, {0}};
+    double ns = 0;
+    if (!value_number(text, units, &ns) || ns > 1e18)
+        return false;
+    *(int64_t *)field = (int64_t)ns;
+    return true;
+}
+
+static bool parse_delay(const char *text, void *field, struct error *why)
+{
+    *(int64_t *)field = CONFIG_MANUAL;
+    return strcasecmp(text, "manual") == 0 || parse_time(text, field, why);
+}
+
+static bool parse_interval(const char *text, void *field, struct error *why)
+{
+    return parse_time(text, field, why) &&
+           (!*(int64_t *)field || *(int64_t *)field >= 100 * NS_PER_MS);
+}
+
+// The host's faults and children must stay its own.
+static bool parse_signal(const char *text, void *field, UNUSED struct error *why)
+{
+    static const struct unit no_unit[] = {{"", 1}, {0}};
+    static const int named[] = {SIGUSR1, SIGUSR2, SIGHUP,   SIGQUIT,
+                                SIGPROF, SIGURG,  SIGWINCH, SIGPWR};
+    double number = 0;
+    value_number(text, no_unit, &number);
+    text += strncasecmp(text, "SIG", 3) == 0 ? 3 : 0;
+    int *signal = field;
+    *signal = number >= SIGRTMIN && number <= SIGRTMAX ? (int)number : 0;
+    for (size_t i = 0; i < COUNT_OF(named); i++) {
+        if (number == named[i] || strcasecmp(text, sigabbrev_np(named[i])) == 0)
+            *signal = named[i];
+    }
+    return *signal || !*text;
 }
 
 #define FIELD(name) offsetof(struct config, name)
@@ -78,11 +130,23 @@ static const struct option {
      FIELD(outputs)},
     {CONFIG_PREFIX "FREQ", STRINGIFY(CONFIG_DEFAULT_HZ),
      "a rate from 1 to 100k, such as 997 or 1kHz", parse_freq, FIELD(period_ns)},
+    {CONFIG_PREFIX "EVENT", "cpu", "a list of under 1,024 bytes", parse_text, FIELD(events)},
+    {CONFIG_PREFIX "PERIOD", "", "a whole number of events, such as 50 or 1M", parse_period,
+     FIELD(event_period)},
+    {CONFIG_PREFIX "STAT", "", "a list of under 1,024 bytes", parse_text, FIELD(stat)},
+    {CONFIG_PREFIX "DELAY", "0", "a time such as 30s or 5m, or manual", parse_delay,
+     FIELD(delay_ns)},
+    {CONFIG_PREFIX "DURATION", "0", "a time such as 30s or 5m", parse_time, FIELD(duration_ns)},
+    {CONFIG_PREFIX "INTERVAL", "0", "a time of at least 100ms, such as 30s or 5m", parse_interval,
+     FIELD(interval_ns)},
+    {CONFIG_PREFIX "SIGNAL", "",
+     "USR1, USR2, HUP, QUIT, PROF, URG, WINCH, PWR or a real-time signal's number", parse_signal,
+     FIELD(signal)},
     {CONFIG_PREFIX "ENGINE", "auto", "auto, perf or timer", parse_engine, FIELD(engine)},
     {CONFIG_PREFIX "THREADS", "0", "0 or 1", parse_flag, FIELD(threads)},
     {CONFIG_PREFIX "INLINE", "auto", "auto, 0 or 1", parse_toggle, FIELD(inlines)},
     {CONFIG_PREFIX "LINES", "0", "0 or 1", parse_flag, FIELD(lines)},
-    {CONFIG_PREFIX "ONLY", "", "a glob of up to 255 bytes", parse_glob, FIELD(only)},
+    {CONFIG_PREFIX "ONLY", "", "a glob of under 1,024 bytes", parse_text, FIELD(only)},
     {CONFIG_PREFIX "VERBOSE", "auto", "auto, 0 or 1", parse_toggle, FIELD(verbose)},
 };
 
@@ -99,7 +163,7 @@ static int read_option(const struct option *option, char *const *environment, st
                        struct error *err)
 {
     const char *typed = environment_get(environment, option->name, strlen(option->name));
-    size_t length = typed ? value_trim(&typed, strlen(typed)) : 0;
+    size_t length = typed ? text_trim(&typed, strlen(typed)) : 0;
     char text[sizeof(config->outputs.text)];
     if (!length)
         length = strlen(typed = option->fallback);
@@ -120,6 +184,16 @@ int config_read(char *const *environment, struct config *config, struct error *e
     for (size_t i = 0; i < COUNT_OF(OPTIONS); i++) {
         if (read_option(&OPTIONS[i], environment, config, rc ? &later : err) < 0)
             rc = -EINVAL;
+    }
+    // For our own clocks an event is a nanosecond, as for perf's, if nothing else is sampled.
+    if (config->event_period &&
+        text_choice(config->events, (const char *[]){"cpu", "wall", "offcpu", NULL}) >= 0) {
+        config->period_ns = (int64_t)config->event_period;
+        if (rc == 0 &&
+            (config->period_ns < NS_PER_S / CONFIG_MAX_FREQ_HZ || config->period_ns > NS_PER_S))
+            rc = error_set(err, -EINVAL,
+                           CONFIG_PREFIX "PERIOD counts nanoseconds of %s time, from 10k to 1G",
+                           config->events);
     }
     return rc;
 }
@@ -146,6 +220,14 @@ static int check_name(const char *name, size_t length, struct error *err)
                      (int)MIN(length, 80), name, nearest);
 }
 
+bool config_is_given(char *const *environment)
+{
+    while (environment && *environment &&
+           strncmp(*environment, CONFIG_PREFIX, strlen(CONFIG_PREFIX)) != 0)
+        environment++;
+    return environment && *environment;
+}
+
 int config_find_misspelt(char *const *environment, struct error *err)
 {
     for (; environment && *environment; environment++) {
@@ -166,7 +248,9 @@ unsigned config_output_count(const struct config *config)
 
 const char *config_output(const struct config *config, unsigned index)
 {
-    const char *pattern = config->outputs.count ? config->outputs.text : CONFIG_DEFAULT_OUTPUT;
+    const char *pattern = config->outputs.count ? config->outputs.text
+                          : config->interval_ns ? CONFIG_DEFAULT_INTERVAL_OUTPUT
+                                                : CONFIG_DEFAULT_OUTPUT;
     while (index--)
         pattern += strlen(pattern) + 1;
     return pattern;

@@ -9,10 +9,15 @@
 
 #define CONFIG_PREFIX "SELFPROF_"
 #define CONFIG_DEFAULT_OUTPUT "selfprof.%r.folded"
+#define CONFIG_DEFAULT_INTERVAL_OUTPUT "selfprof.%r.%t.%n.folded"
 #define CONFIG_DEFAULT_HZ 997
+// As a delay: until the program calls selfprof_start().
+#define CONFIG_MANUAL INT64_MAX
 
 enum {
     CONFIG_MAX_OUTPUTS = 8,
+    CONFIG_MAX_FILES = 32, // outputs times events
+    CONFIG_TEXT_BYTES = 1024,
     CONFIG_MAX_FREQ_HZ = 100000,
 };
 
@@ -36,17 +41,27 @@ struct output_patterns {
 struct config {
     struct output_patterns outputs;
     int64_t period_ns;
+    char events[CONFIG_TEXT_BYTES];
+    uint64_t event_period; // 0 if unset
+    char stat[CONFIG_TEXT_BYTES];
+    int64_t delay_ns; // CONFIG_MANUAL, or else as the next two: 0 if unset
+    int64_t duration_ns;
+    int64_t interval_ns;
+    int signal; // 0 if unset
     enum engine_kind engine;
     bool threads;
     enum toggle inlines;
     bool lines;
-    char only[NAME_MAX + 1];
+    char only[CONFIG_TEXT_BYTES];
     enum toggle verbose;
 };
 
 // Reads every option from `environment`. After a bad value, the first is described in `err` and
 // the other options are still set.
 int config_read(char *const *environment, struct config *config, struct error *err);
+
+// Whether any SELFPROF_ variable is set.
+bool config_is_given(char *const *environment);
 
 // Describes the first SELFPROF_ variable that is no option. Returns 0 if there is none.
 int config_find_misspelt(char *const *environment, struct error *err);

@@ -1,6 +1,7 @@
 #include "config/pattern.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -8,31 +9,44 @@
 static const char *skip_pattern(const char *at)
 {
     if (at[0] != 'q')
-        return at[0] && strchr("rpeht%", at[0]) ? at + 1 : NULL;
+        return at[0] && strchr("rpehtn%", at[0]) ? at + 1 : NULL;
     const char *close = strchr(at, '}');
     return at[1] == '{' && close > at + 2 ? close + 1 : NULL;
 }
 
-static bool ends_with(const char *text, const char *ending)
+bool pattern_is_perf_data(const char *pattern)
 {
-    size_t length = strlen(text);
-    return length >= strlen(ending) && strcasecmp(text + length - strlen(ending), ending) == 0;
+    return text_ends_with(pattern, ".data");
+}
+
+bool pattern_has(const char *pattern, const char *letters)
+{
+    const char *at = pattern;
+    while ((at = strchr(at, '%')) && !strchr(letters, at[1]))
+        at = skip_pattern(at + 1);
+    return at != NULL;
+}
+
+int pattern_check_format(const char *pattern, struct error *err)
+{
+    static const char *const other_formats[] = {".html", ".pb.gz", ".pprof"};
+    for (size_t i = 0; i < COUNT_OF(other_formats); i++) {
+        if (text_ends_with(pattern, other_formats[i]))
+            return error_set(err, -EINVAL,
+                             "this version writes folded stacks and perf.data, not %s files",
+                             other_formats[i]);
+    }
+    return 0;
 }
 
 int pattern_check(const char *pattern, struct error *err)
 {
-    static const char *const other_formats[] = {".html", ".pb.gz", ".pprof", ".data"};
-    for (size_t i = 0; i < COUNT_OF(other_formats); i++) {
-        if (ends_with(pattern, other_formats[i]))
-            return error_set(err, -EINVAL, "this version writes folded stacks, not %s files",
-                             other_formats[i]);
-    }
     for (const char *at = pattern; (at = strchr(at, '%'));) {
         if (!(at = skip_pattern(at + 1)))
             return error_set(err, -EINVAL,
-                             "a name takes %%r, %%p, %%e, %%h, %%t, %%q{VAR} and %%%%");
+                             "a name takes %%r, %%p, %%e, %%h, %%t, %%n, %%q{VAR} and %%%%");
     }
-    return 0;
+    return pattern_check_format(pattern, err);
 }
 
 // gmtime_r() would load the time zone files, so this counts the days itself.
@@ -59,10 +73,12 @@ static int expand_one(const char *at, const struct pattern_values *values, char 
     const size_t size = NAME_MAX + 1;
     if (*at == 'r' || *at == 'p') {
         snprintf(out, size, "%d", *at == 'r' ? values->run->first_pid : values->pid);
+    } else if (*at == 'n') {
+        snprintf(out, size, "%u", values->interval);
     } else if (*at == 'h') {
         gethostname(out, size);
     } else if (*at == 't') {
-        format_utc(values->run->start_ns / NS_PER_S, out, size);
+        format_utc((values->run->start_ns + values->interval_from_ns) / NS_PER_S, out, size);
     } else if (*at == 'q') {
         int length = (int)strcspn(at + 2, "}");
         const char *value = environment_get(values->environment, at + 2, (size_t)length);
@@ -95,7 +111,7 @@ int pattern_expand(const char *pattern, const struct pattern_values *values, cha
     name[used] = '\0';
 
     const char *folder = name[0] == '/' ? "" : values->run->folder;
-    const char *slash = name[0] == '/' || ends_with(folder, "/") ? "" : "/";
+    const char *slash = name[0] == '/' || text_ends_with(folder, "/") ? "" : "/";
     if (snprintf(path, PATH_MAX, "%s%s%s", folder, slash, name) >= PATH_MAX)
         return error_set(err, -ENAMETOOLONG, "the path for " CONFIG_PREFIX "OUTPUT is too long");
     return 0;

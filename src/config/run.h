@@ -9,6 +9,7 @@
 struct run {
     pid_t first_pid;
     int64_t start_ns; // since the epoch
+    int64_t start_monotonic_ns;
     // What the default file name needed to be unique, from 1; 0 if the run could not start, so that
     // its other processes do not say so again.
     unsigned number;
@@ -17,7 +18,7 @@ struct run {
 };
 
 enum {
-    RUN_ENTRY_BYTES = PATH_MAX + 128
+    RUN_ENTRY_BYTES = PATH_MAX + 160
 };
 
 // Joins the run that `environment` names and returns true, or begins a new one.

@@ -1,31 +1,15 @@
 #include "config/value.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 #include <string.h>
-
-size_t value_trim(const char **text, size_t length)
-{
-    for (; length && isspace((unsigned char)**text); length--)
-        ++*text;
-    while (length && isspace((unsigned char)(*text)[length - 1]))
-        length--;
-    return length;
-}
-
-int value_choice(const char *text, const char *const *words)
-{
-    for (int i = 0; words[i]; i++) {
-        if (strcasecmp(text, words[i]) == 0)
-            return i;
-    }
-    return -1;
-}
 
 bool value_flag(const char *text, bool *out)
 {
     static const char *const words[] = {"0",  "1",   "off", "on", "false", "true",
                                         "no", "yes", "n",   "y",  NULL};
-    int index = value_choice(text, words);
+    int index = text_choice(text, words);
     *out = index > 0 && index % 2;
     return index >= 0;
 }

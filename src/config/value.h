@@ -8,12 +8,6 @@ struct unit {
     double factor;
 };
 
-// Moves *text past leading white space and returns its length without the trailing.
-size_t value_trim(const char **text, size_t length);
-
-// The index of `text` in a list that ends with NULL, or -1.
-int value_choice(const char *text, const char *const *words);
-
 // 1, on, true or yes, and their opposites.
 bool value_flag(const char *text, bool *out);
 

@@ -3,10 +3,7 @@
 #include "base/lines.h"
 
 #include <poll.h>
-#include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
-#include <sys/sysinfo.h>
 
 // The kernel charges a ring for the whole stack copy that was asked for, however little it copies.
 // Deeper stacks are left to the timer.
@@ -22,31 +19,13 @@
 // once it computes, and one this much larger if it keeps on.
 #define GROWTH 4
 #define MAX_OWN_RINGS 64
-// What any user may lock for each CPU beyond RLIMIT_MEMLOCK, by default.
-#define FREE_BYTES_PER_CPU (512 * KIB)
 // Each new thread copies one inherited event for each CPU. Past this, a timer is far cheaper.
 #define MAX_SHARED_CPUS 64
 // So many threads may be the cause of a full ring, and so many busy ones are sure to be.
 #define CROWD_PER_CPU 16
 #define MOB_PER_CPU 64
+#define MAX_MOB 2000
 #define NEVER_NS (UINT64_C(1) << 62)
-
-static size_t lockable_bytes(size_t cpus)
-{
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_MEMLOCK, &limit);
-    if (geteuid() == 0 || limit.rlim_cur == RLIM_INFINITY)
-        return SIZE_MAX;
-    return limit.rlim_cur + cpus * FREE_BYTES_PER_CPU;
-}
-
-static size_t cpu_count(void)
-{
-    static size_t count;
-    if (!count)
-        count = (size_t)get_nprocs_conf();
-    return count;
-}
 
 void cover_plan(struct sampler *sampler)
 {
@@ -61,7 +40,7 @@ void cover_plan(struct sampler *sampler)
 
     // The shared rings are mapped only when needed, so their room is kept free.
     size_t cpus = cpu_count();
-    size_t lockable = lockable_bytes(cpus);
+    size_t lockable = cpu_rings_budget() - cpus * sampler->events->set.rings.bytes;
     link->cannot_share = cpus > MAX_SHARED_CPUS;
     size_t kept = MIN(link->cannot_share ? 0 : cpus * 2 * sampler->ring_bytes, lockable / 2);
     link->free_rings = (int)CLAMP((lockable - kept) / sampler->ring_bytes, 1, MAX_OWN_RINGS);
@@ -79,12 +58,6 @@ static uint32_t stack_bytes_for(size_t ring_bytes, size_t samples)
 static int ring_units(const struct sampler *sampler, const struct perf_ring *ring)
 {
     return (int)MAX(ring->ring.data_bytes / sampler->ring_bytes, 1);
-}
-
-static void listen_to(struct sampler *sampler, const struct perf_ring *ring, pid_t tid)
-{
-    struct epoll_event event = {.events = EPOLLIN, .data.u64 = (uint64_t)tid};
-    epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, ring->fd, &event);
 }
 
 static void add_reader(struct sampler *sampler, struct watch *watch)
@@ -125,7 +98,7 @@ static int open_own_ring(struct sampler *sampler, struct watch *watch, size_t by
         return rc;
     sampler->link->free_rings -= ring_units(sampler, watch->ring);
     watch->stack_bytes = sampling.stack_bytes;
-    listen_to(sampler, watch->ring, watch->thread->tid);
+    perf_ring_listen(watch->ring, sampler->epoll, watch->thread->tid);
     return 0;
 }
 
@@ -174,38 +147,12 @@ static void close_own_ring(struct sampler *sampler, struct watch *watch)
     watch->ring = NULL;
 }
 
-static void close_shared_rings(struct sampler *sampler)
-{
-    while (sampler->shared_rings.count)
-        perf_ring_close(sampler->shared_rings.items[--sampler->shared_rings.count]);
-}
-
-// They hang on the helper, which outlives any thread of the host.
-static int open_shared_rings_of(struct sampler *sampler, size_t bytes)
-{
-    uint32_t stack_bytes = stack_bytes_for(bytes, SHARED_RING_SAMPLES);
-    struct perf_event_attr attr = attr_ring_owner((uint32_t)(bytes / 2));
-    for (size_t cpu = 0; cpu < cpu_count(); cpu++) {
-        struct perf_ring *ring = NULL;
-        int rc = perf_ring_open(&attr, 0, (int)cpu, bytes, &ring);
-        if (rc < 0 && rc != -ENODEV) {
-            close_shared_rings(sampler);
-            return rc;
-        }
-        ARRAY_PUSH(sampler->shared_rings, ring);
-        if (ring)
-            listen_to(sampler, ring, 0);
-    }
-    sampler->shared_stack_bytes = stack_bytes;
-    return 0;
-}
-
 static int open_shared_rings(struct sampler *sampler)
 {
-    int rc = sampler->shared_rings.count ? 0 : -ENOBUFS;
-    for (size_t bytes = 2 * sampler->ring_bytes; rc == -ENOBUFS && bytes >= MIN_RING_BYTES;
-         bytes /= 2)
-        rc = open_shared_rings_of(sampler, bytes);
+    struct ring_wish wish = {2 * sampler->ring_bytes, MIN_RING_BYTES, 2, attr_cpu_layouts(),
+                             sampler->epoll};
+    int rc = cpu_rings_open(&sampler->shared_rings, &wish);
+    sampler->shared_stack_bytes = stack_bytes_for(sampler->shared_rings.bytes, SHARED_RING_SAMPLES);
     return rc;
 }
 
@@ -216,10 +163,10 @@ static int open_shared_events(struct sampler *sampler, pid_t tid)
     struct perf_event_attr attr = attr_sampler(&sampling);
     attr_inherit(&attr);
     size_t before = sampler->shared_events.count;
-    for (size_t cpu = 0; cpu < sampler->shared_rings.count; cpu++) {
-        if (!sampler->shared_rings.items[cpu])
+    for (size_t cpu = 0; cpu < sampler->shared_rings.by_cpu.count; cpu++) {
+        if (!sampler->shared_rings.by_cpu.items[cpu])
             continue;
-        int fd = perf_open_into(sampler->shared_rings.items[cpu], &attr, tid, (int)cpu);
+        int fd = perf_open_into(sampler->shared_rings.by_cpu.items[cpu], &attr, tid, (int)cpu);
         if (fd < 0) {
             while (sampler->shared_events.count > before)
                 close(sampler->shared_events.items[--sampler->shared_events.count]);
@@ -240,7 +187,7 @@ void cover_close_shared(struct sampler *sampler, bool all)
         }
     }
     if (all)
-        close_shared_rings(sampler);
+        cpu_rings_close(&sampler->shared_rings);
 }
 
 void cover_adopt(struct sampler *sampler, struct watch *watch, enum coverage coverage)
@@ -303,7 +250,7 @@ int cover_share(struct sampler *sampler, struct watch *watch)
 {
     if (watch->inherits)
         return 0;
-    if (!sampler->has_perf || sampler->link->cannot_share)
+    if (!sampler->is_covering || !sampler->has_perf || sampler->link->cannot_share)
         return -ENOTSUP;
 
     // With both, it would be sampled twice; and its ring may be just the room that is needed.
@@ -353,8 +300,10 @@ static bool is_outrun(const struct sampler *sampler)
     read_small_file("/proc/loadavg", load, sizeof(load));
     *strchrnul(load, '/') = '\0';
     const char *runnable = strrchr(load, ' ');
+    // With thousands of threads, the change itself would cost more samples than a rush does.
     return sampler->shared_was_full ||
-           (runnable && MIN(strtoul(runnable, NULL, 10), threads) > MOB_PER_CPU * cpu_count());
+           (threads < MAX_MOB && runnable &&
+            MIN(strtoul(runnable, NULL, 10), threads) > MOB_PER_CPU * cpu_count());
 }
 
 void cover_check_sharing(struct sampler *sampler)

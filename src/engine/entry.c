@@ -81,7 +81,7 @@ EXPORT int selfprof_engine_spawn(struct link *link)
     static pthread_t thread;
     static pid_t spawned_in;
     if (!spawned_in)
-        namespace_find_tls();
+        namespace_survey();
     if (spawned_in == link->pid && !link->is_new_process)
         pthread_join(thread, NULL);
 

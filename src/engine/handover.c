@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 
 #define FD_BYTES(count) ((count) * sizeof(int))
 
@@ -12,7 +13,7 @@ struct parcel {
     struct msghdr header;
     struct iovec data;
     char byte;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(FD_BYTES(CONFIG_MAX_OUTPUTS))];
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(FD_BYTES(CONFIG_MAX_FILES))];
 };
 
 static void parcel_init(struct parcel *parcel, unsigned fd_count)
@@ -56,8 +57,11 @@ int handover_listen(const struct link *link)
 void handover_serve(int listener, const struct handed_fds *handed)
 {
     AUTO_CLOSE int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    uid_t peer = peer_of(fd).uid;
-    if (fd < 0 || (peer != geteuid() && peer != getuid()))
+    struct ucred peer = peer_of(fd);
+    siginfo_t unused;
+    // Asking after a child, without waiting and without reaping it, fails for any other process.
+    if (fd < 0 || (peer.uid != geteuid() && peer.uid != getuid() &&
+                   waitid(P_PID, (id_t)peer.pid, &unused, WEXITED | WNOHANG | WNOWAIT) < 0))
         return;
     struct parcel parcel;
     parcel_init(&parcel, handed->count);
@@ -75,7 +79,7 @@ void handover_fetch(const struct run *run, pid_t pid, struct handed_fds *out)
     struct sockaddr_un address;
     socklen_t size = address_of(run, pid, &address);
     struct parcel parcel;
-    parcel_init(&parcel, CONFIG_MAX_OUTPUTS);
+    parcel_init(&parcel, CONFIG_MAX_FILES);
     out->count = 0;
 
     int fd = (int)SYS(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);

@@ -1,6 +1,7 @@
 // engine/handover.h: passes the profile's descriptors to whoever can no longer open the files: a
 // child of a process that has changed its root or dropped its privileges, or that process's own
-// next image. The helper listens on an abstract socket, and serves only its own user.
+// next image. The helper listens on an abstract socket, and serves only its own user and its
+// children.
 #pragma once
 #include "engine/link.h"
 

@@ -6,6 +6,7 @@
 #pragma once
 #include "base/futex.h"
 #include "config/run.h"
+#include "process/labels.h"
 #include "source/ticker.h"
 
 enum coverage {
@@ -26,6 +27,8 @@ struct slot {
     unsigned probe_odds;
     int cpu; // where it started, if so
     int64_t end_cpu_ns;
+    int64_t start_ns; // these two only if the link asks for them
+    int64_t end_ns;
     atomic_int is_covered; // a futex that the thread may wait on
     atomic_bool inherits;  // the threads that it creates are covered by shared events
     struct ticker ticker;
@@ -46,7 +49,11 @@ enum request_kind {
     REQUEST_SEAL,       // the same, and the profile may be out of reach from now on
     REQUEST_SYSCALL,    // (number, arguments) do as the caller has just done
     REQUEST_CHECKPOINT, // write what there is
-    REQUEST_STOP,       // (reason) finish the profile and end the helper thread
+    REQUEST_SWITCH,     // (on) start or stop sampling
+    REQUEST_DUMP,       // (path)
+    REQUEST_RESET,
+    REQUEST_STATS, // (struct selfprof_stats *)
+    REQUEST_STOP,  // (reason) finish the profile and end the helper thread
 };
 
 enum stop_reason {
@@ -64,13 +71,13 @@ struct request {
 // Lines for the user. The helper has no stderr, so a host thread prints them.
 struct message {
     size_t length;
-    char text[2048];
+    char text[16384];
 };
 
 // The profile's files, for a process that cannot open them by name.
 struct handed_fds {
     unsigned count;
-    int fds[CONFIG_MAX_OUTPUTS];
+    int fds[CONFIG_MAX_FILES];
 };
 
 struct span {
@@ -93,7 +100,6 @@ struct link {
     bool is_unprofiled;   // SELFPROF_ONLY: it only keeps the run's files open
     bool perf_would_kill; // by a seccomp filter
     pid_t pid;
-    pid_t starter_tid; // the thread that waits for the helper to start
     const char *program;
     char *const *environment; // valid only while the helper starts
     size_t host_tls_bytes;
@@ -108,14 +114,22 @@ struct link {
     void (*abandon_work)(void); // for a fault on the helper thread
     struct message warnings;
     struct message summary;
-    atomic_bool is_sealed;   // the files may be out of reach, so they are handed on
-    bool is_in_reach;        // even so, a new image could open them when the helper last stopped
-    atomic_bool is_asleep;   // with no timeout, so a timer's handler must wake it
-    atomic_bool needs_scan;  // some thread maps code without our getting a record
-    atomic_bool timers_only; // for new threads
+    struct message counts;      // SELFPROF_STAT
+    bool is_over;               // SELFPROF_DURATION has passed
+    atomic_bool covers_threads; // CPU time is being sampled
+    atomic_bool times_threads;  // and so is waiting
+    atomic_bool is_sealed;      // the files may be out of reach, so they are handed on
+    bool is_in_reach;           // even so, a new image could open them when the helper last stopped
+    atomic_bool is_asleep;      // with no timeout, so a timer's handler must wake it
+    atomic_bool needs_scan;     // some thread maps code without our getting a record
+    atomic_bool timers_only;    // for new threads
     atomic_bool cannot_share;
     atomic_int free_rings;      // of the budget for threads' own
     atomic_llong short_life_ns; // the CPU time of a recent shared thread, up to one period
+
+    // Set by the hooks at any time.
+    _Atomic(struct labels *) labels;
+    atomic_bool wants_merge; // SELFPROF_SIGNAL has come
 
     // Held by the helper except while it sleeps, and by a host thread across fork().
     struct lock busy;

@@ -13,9 +13,14 @@ static struct tls_block {
     char *memory; // allocated at first use
 } blocks[16];
 
-static int note_tls(struct dl_phdr_info *info, UNUSED size_t size, void *context)
+static uintptr_t libraries[32]; // their load biases
+static size_t library_count;
+
+static int note_library(struct dl_phdr_info *info, UNUSED size_t size, void *context)
 {
     struct tls_block **next = context;
+    if (library_count < COUNT_OF(libraries))
+        libraries[library_count++] = info->dlpi_addr;
     for (int i = 0; i < info->dlpi_phnum && *next < blocks + COUNT_OF(blocks); i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         if (segment->p_type == PT_TLS)
@@ -29,10 +34,20 @@ static int note_tls(struct dl_phdr_info *info, UNUSED size_t size, void *context
     return 0;
 }
 
-void namespace_find_tls(void)
+bool namespace_has(uint64_t address)
+{
+    struct dl_find_object found;
+    for (size_t i = 0; _dl_find_object((void *)address, &found) == 0 && i < library_count; i++) {
+        if (libraries[i] == found.dlfo_link_map->l_addr)
+            return true;
+    }
+    return false;
+}
+
+void namespace_survey(void)
 {
     struct tls_block *next = blocks;
-    dl_iterate_phdr(note_tls, &next);
+    dl_iterate_phdr(note_library, &next);
 }
 
 struct tls_index {

@@ -2,5 +2,12 @@
 // Only the engine's shared object links this.
 #pragma once
 
-// Notes the thread-local segments of those libraries. Call once, before any helper thread starts.
-void namespace_find_tls(void);
+#include <stdbool.h>
+#include <stdint.h>
+
+// Notes where those libraries and their thread-local segments are. Call once, before any helper
+// thread starts.
+void namespace_survey(void);
+
+// Whether an address is in one of them.
+bool namespace_has(uint64_t address);

@@ -1,63 +1,186 @@
 #include "engine/outputs.h"
 
 #include "config/pattern.h"
+#include "engine/file_names.h"
 #include "engine/handover.h"
 #include "engine/message.h"
+#include "engine/timeline.h"
+#include "profile/cap.h"
 
 #define MAX_RUN_NUMBER 100000
 
-// a.folded becomes a.2.folded.
-static char *numbered(const char *path, unsigned number)
+#define OUTPUTS_EACH(output, outputs)                                                             \
+    for (struct output * (output) = (outputs)->all; (output) < (outputs)->all + (outputs)->count; \
+         (output)++)
+
+// A set of files that is being opened.
+struct opening {
+    const struct outputs *outputs;
+    unsigned interval;
+    bool begins_run;
+    struct handed_fds handed;
+    unsigned count;
+    struct run_file files[CONFIG_MAX_FILES];
+};
+
+static struct collector *collector_of(const struct outputs *outputs)
 {
-    if (number == 1)
-        return must_format("%s", path);
-    const char *dot = strrchr(basename(path), '.');
-    const char *ending = dot ? dot : strchr(path, '\0');
-    return must_format("%.*s.%u%s", (int)(ending - path), path, number, ending);
+    return outputs->events->collector;
 }
 
-static enum run_file_claim claim_for(const struct link *link, const char *pattern)
+static unsigned event_count(const struct outputs *outputs)
 {
-    if (link->begins_run)
-        return link->config.outputs.count ? CLAIM_REPLACE : CLAIM_NEW;
-    // A name that differs between processes may be new to the run, or be left from another.
-    return strchr(pattern, '%') && link->config.outputs.count ? CLAIM_IF_OLDER : CLAIM_JOIN;
+    return (unsigned)outputs->events->set.list.all.count;
 }
 
-static int open_output(struct outputs *outputs, struct error *err)
+static const char *pattern_of(const struct outputs *outputs, unsigned index)
 {
-    struct link *link = outputs->link;
-    unsigned index = outputs->count;
-    const char *pattern = config_output(&link->config, index);
-    struct pattern_values values = {&link->run, link->pid, link->program, link->environment};
-    char expanded[PATH_MAX];
-    int rc = pattern_expand(pattern, &values, expanded, err);
-    if (rc < 0)
-        return rc;
+    return config_output(&outputs->link->config, index / event_count(outputs));
+}
 
-    AUTO_FREE char *path = numbered(expanded, link->run.number);
-    struct run_file *file = &outputs->all[index].file;
-    if (!link->handed.count) {
-        rc = run_file_open(path, claim_for(link, pattern), link->run.start_ns, file, err);
-        if (rc < 0 && index == 0 && !link->begins_run)
-            handover_fetch(&link->run, getppid(), &link->handed);
-    }
-    if (link->handed.count) {
-        if (index >= link->handed.count)
-            return error_set(err, -EBADF, "cannot reach %s any more", path);
-        run_file_adopt(path, link->handed.fds[index], file);
-        link->is_sealed = true;
-    } else if (rc < 0) {
-        return rc;
-    }
+static enum run_file_claim claim_for(const struct opening *opening, const char *pattern)
+{
+    const struct config *config = &opening->outputs->link->config;
+    if (opening->begins_run)
+        return config->outputs.count ? CLAIM_REPLACE : CLAIM_NEW;
+    // A name that differs between processes or intervals may be new, or be left from another run.
+    return config->outputs.count && (strchr(pattern, '%') || config->interval_ns) ? CLAIM_IF_OLDER
+                                                                                  : CLAIM_JOIN;
+}
 
+static int open_next(struct opening *opening, struct error *err)
+{
+    const struct outputs *outputs = opening->outputs;
+    const struct link *link = outputs->link;
+    unsigned index = opening->count;
+    const char *pattern = pattern_of(outputs, index);
+    AUTO_FREE char *path =
+        file_name(link, outputs->environment, pattern, &outputs->events->set.list,
+                  index % event_count(outputs), opening->interval, err);
+    if (!path)
+        return -EINVAL;
     // A process's locks do not keep out the process itself.
     for (unsigned i = 0; i < index; i++) {
-        if (strcmp(outputs->all[i].file.path, file->path) == 0)
-            rc = error_set(err, -EINVAL, CONFIG_PREFIX "OUTPUT names %s twice", file->path);
+        if (strcmp(opening->files[i].path, path) == 0 && !opening->files[i].is_stream)
+            return error_set(err, -EINVAL, CONFIG_PREFIX "OUTPUT names %s twice", path);
     }
-    outputs->count++;
-    return link->handed.count ? 0 : rc;
+
+    int rc = opening->handed.count ? 0
+                                   : run_file_open(path, claim_for(opening, pattern),
+                                                   link->run.start_ns, &opening->files[index], err);
+    if (rc < 0 && index == 0 && !opening->begins_run)
+        handover_fetch(&link->run, getppid(), &opening->handed);
+    if (index < opening->handed.count)
+        run_file_adopt(path, opening->handed.fds[index], &opening->files[index]);
+    else if (rc < 0 || opening->handed.count)
+        return rc < 0 ? rc : error_set(err, -EBADF, "cannot reach %s any more", path);
+    opening->count++;
+    return 0;
+}
+
+static int open_all(struct opening *opening, struct error *err)
+{
+    unsigned wanted =
+        config_output_count(&opening->outputs->link->config) * event_count(opening->outputs);
+    int rc = wanted > CONFIG_MAX_FILES
+                 ? error_set(err, -E2BIG, "the outputs and events make more than %d files",
+                             CONFIG_MAX_FILES)
+                 : 0;
+    while (rc == 0 && opening->count < wanted)
+        rc = open_next(opening, err);
+    // This leaves earlier profiles as they were.
+    while (rc < 0 && opening->count)
+        run_file_close(&opening->files[--opening->count], !opening->begins_run, NULL);
+    return rc;
+}
+
+static void tap(void *context, unsigned profile, const struct entry *entry)
+{
+    OUTPUTS_EACH (output, (struct outputs *)context) {
+        if (output->data && output->profile == profile)
+            perf_data_add(output->data, entry);
+    }
+}
+
+static void take_up(struct outputs *outputs, const struct opening *opening)
+{
+    struct collector *collector = collector_of(outputs);
+    outputs->interval = opening->interval;
+    outputs->count = opening->count;
+    outputs->link->is_sealed |= opening->handed.count > 0;
+    for (unsigned i = 0; i < opening->count; i++) {
+        struct output *output = &outputs->all[i];
+        *output = (struct output){.file = opening->files[i], .profile = i % event_count(outputs)};
+        if (!pattern_is_perf_data(pattern_of(outputs, i)))
+            continue;
+        output->data = perf_data_create(&outputs->events->set.list.all.items[output->profile],
+                                        events_feed(outputs->events, output->profile), collector,
+                                        outputs->link->pid);
+        collector_set_tap(collector, tap, outputs);
+    }
+}
+
+static void forget(struct output *output)
+{
+    calltree_clear(&output->unwritten);
+    perf_data_destroy(output->data);
+    free(output->file.path);
+    *output = (struct output){0};
+}
+
+static void forget_kept(struct outputs *outputs)
+{
+    for (size_t i = 0; i < COUNT_OF(outputs->kept); i++)
+        calltree_clear(&outputs->kept[i]);
+}
+
+static char **copy_environment(char *const *environment)
+{
+    size_t count = 0;
+    while (environment && environment[count])
+        count++;
+    char **copy = must_alloc(count + 1, sizeof(*copy));
+    while (count--)
+        copy[count] = must_format("%s", environment[count]);
+    return copy;
+}
+
+int outputs_open(struct outputs *outputs, struct link *link, struct events *events,
+                 struct error *err)
+{
+    // These are left from the parent of a fork, whose descriptors did not come along.
+    OUTPUTS_EACH (output, outputs)
+        forget(output);
+    outputs->count = 0;
+    if (link->is_new_process)
+        forget_kept(outputs);
+    outputs->link = link;
+    outputs->events = events;
+    if (!outputs->environment &&
+        memmem(link->config.outputs.text, sizeof(link->config.outputs.text), "%q", 2))
+        outputs->environment = copy_environment(link->environment);
+
+    struct opening opening = {outputs, timeline_interval(&link->config, &link->run, clock_now_ns()),
+                              link->begins_run, .handed = link->handed};
+    int rc;
+    while ((rc = open_all(&opening, err)) == -EEXIST && link->begins_run &&
+           link->run.number < MAX_RUN_NUMBER)
+        link->run.number++;
+    if (rc < 0)
+        return rc;
+    if (link->begins_run && link->run.number > 1 && link->config.outputs.count)
+        message_add(&link->warnings, "%s, so this one writes %s", err->text, opening.files[0].path);
+    take_up(outputs, &opening);
+    return 0;
+}
+
+void outputs_pin(struct outputs *outputs, struct handed_fds *out)
+{
+    out->count = 0;
+    OUTPUTS_EACH (output, outputs) {
+        run_file_pin(&output->file);
+        out->fds[out->count++] = output->file.fd;
+    }
 }
 
 static name_id revise(void *namer, struct names *names, name_id name, bool is_last_chance)
@@ -67,114 +190,163 @@ static name_id revise(void *namer, struct names *names, name_id name, bool is_la
 
 static struct reviser reviser_of(const struct outputs *outputs)
 {
-    struct namer *namer = &outputs->collector->namer;
+    struct namer *namer = &collector_of(outputs)->namer;
     return (struct reviser){revise, namer, namer->has_stand_ins && namer_can_revise(namer),
-                            namer->has_stand_ins};
+                            .has_last_word = namer->has_stand_ins};
 }
 
-// Leaves earlier profiles as they were.
-static void give_up(struct outputs *outputs)
+static void gather(struct outputs *outputs, unsigned profile)
 {
-    struct reviser reviser = reviser_of(outputs);
-    while (outputs->count)
-        run_file_close(&outputs->all[--outputs->count].file, !outputs->link->begins_run, &reviser);
-}
-
-static int open_all(struct outputs *outputs, struct error *err)
-{
-    int rc = 0;
-    while (rc == 0 && outputs->count < config_output_count(&outputs->link->config))
-        rc = open_output(outputs, err);
-    if (rc < 0)
-        give_up(outputs);
-    return rc;
-}
-
-int outputs_open(struct outputs *outputs, struct link *link, struct collector *collector,
-                 struct error *err)
-{
-    for (unsigned i = 0; i < CONFIG_MAX_OUTPUTS; i++) {
-        // Left from the parent of a fork, whose descriptors did not come along.
-        calltree_clear(&outputs->all[i].unwritten);
-        free(outputs->all[i].file.path);
-    }
-    *outputs = (struct outputs){.link = link, .collector = collector};
-
-    int rc;
-    while ((rc = open_all(outputs, err)) == -EEXIST && link->begins_run &&
-           link->run.number < MAX_RUN_NUMBER)
-        link->run.number++;
-    if (rc == 0 && link->begins_run && link->run.number > 1 && link->config.outputs.count)
-        message_add(&link->warnings, "%s, so this one writes %s", err->text,
-                    outputs->all[0].file.path);
-    return rc;
-}
-
-void outputs_pin(struct outputs *outputs, struct handed_fds *out)
-{
-    out->count = outputs->count;
-    for (unsigned i = 0; i < outputs->count; i++) {
-        run_file_pin(&outputs->all[i].file);
-        out->fds[i] = outputs->all[i].file.fd;
-    }
-}
-
-static node_id add_same(UNUSED void *context, struct calltree *into, node_id parent, uint32_t key)
-{
-    return calltree_child(into, parent, key);
-}
-
-static void gather(struct outputs *outputs)
-{
+    struct collector *collector = collector_of(outputs);
     struct calltree taken = {0};
-    collector_take(outputs->collector, &taken);
-    for (unsigned i = outputs->count; i--;) {
-        struct calltree *unwritten = &outputs->all[i].unwritten;
-        if (i == 0 && !unwritten->nodes.count) {
-            *unwritten = taken;
+    collector_take(collector, profile, &taken);
+    cap_keep(&outputs->kept[profile], &taken, &collector->names, CAP_NODES);
+    OUTPUTS_EACH (output, outputs) {
+        if (output->profile != profile || output->data)
+            continue;
+        bool is_last = output + event_count(outputs) >= outputs->all + outputs->count;
+        if (is_last && !output->unwritten.nodes.count) {
+            output->unwritten = taken;
             return;
         }
-        calltree_translate(&taken, unwritten, add_same, NULL);
+        calltree_add(&output->unwritten, &taken);
     }
     calltree_clear(&taken);
 }
 
+static void gather_all(struct outputs *outputs)
+{
+    for (unsigned profile = 0; profile < event_count(outputs); profile++)
+        gather(outputs, profile);
+}
+
 static bool flush(struct output *output, const struct names *names)
 {
-    if (output->unwritten.nodes.count &&
-        run_file_append(&output->file, &output->unwritten, names, &output->failure) < 0)
+    struct addition addition = output->data ? perf_data_addition(output->data)
+                                            : run_file_folded(&output->unwritten, names);
+    if ((output->data || output->unwritten.nodes.count) &&
+        run_file_append(&output->file, &addition, &output->failure) < 0)
         return false;
     calltree_clear(&output->unwritten);
+    if (output->data)
+        perf_data_written(output->data);
     return true;
 }
 
 void outputs_checkpoint(struct outputs *outputs)
 {
-    gather(outputs);
+    gather_all(outputs);
     struct reviser reviser = reviser_of(outputs);
-    for (struct output *output = outputs->all; output < outputs->all + outputs->count; output++) {
-        if (!output->file.is_stream && flush(output, &outputs->collector->names))
+    OUTPUTS_EACH (output, outputs) {
+        if (!output->file.is_stream && flush(output, &collector_of(outputs)->names) &&
+            !output->data)
             run_file_compact(&output->file, &reviser);
     }
 }
 
-bool outputs_close(struct outputs *outputs)
+void outputs_merge(struct outputs *outputs)
 {
-    gather(outputs);
+    struct reviser reviser = reviser_of(outputs);
+    OUTPUTS_EACH (output, outputs) {
+        if (!output->data)
+            run_file_merge(&output->file, &reviser);
+    }
+}
+
+void outputs_withdraw(struct outputs *outputs)
+{
+    struct reviser reviser = reviser_of(outputs);
+    reviser.withdrawn_names = &collector_of(outputs)->names;
+    OUTPUTS_EACH (output, outputs) {
+        // What never reached the file must not be taken from other processes' stacks.
+        struct calltree written = {0};
+        calltree_add(&written, &outputs->kept[output->profile]);
+        calltree_add_named(&written, &collector_of(outputs)->names, &output->unwritten,
+                           reviser.withdrawn_names, -1);
+        reviser.withdrawn = &written;
+        if (!output->data)
+            run_file_merge(&output->file, &reviser);
+        calltree_clear(&written);
+        calltree_clear(&output->unwritten);
+    }
+    forget_kept(outputs);
+}
+
+static int dump_profile(struct outputs *outputs, const char *path, unsigned profile)
+{
+    struct error err;
+    struct run_file file;
+    OUTPUTS_EACH (output, outputs) {
+        // Closing a second descriptor of a file would drop our locks on it.
+        if (!output->file.is_stream && run_file_is_named(&output->file, path)) {
+            outputs_merge(outputs);
+            return 0;
+        }
+    }
+    int rc = run_file_open(path, CLAIM_REPLACE, 0, &file, &err);
+    if (rc < 0)
+        return rc;
+    struct addition addition =
+        run_file_folded(&outputs->kept[profile], &collector_of(outputs)->names);
+    struct reviser reviser = reviser_of(outputs);
+    rc = run_file_append(&file, &addition, &err);
+    run_file_close(&file, rc == 0, &reviser);
+    return rc;
+}
+
+int outputs_dump(struct outputs *outputs, const char *path)
+{
+    struct error err;
+    int rc = pattern_is_perf_data(path) || pattern_check_format(path, &err) < 0 ? -ENOTSUP : 0;
+    for (unsigned profile = 0; rc == 0 && profile < event_count(outputs); profile++) {
+        AUTO_FREE char *named = file_name_for_event(path, &outputs->events->set.list, profile);
+        rc = dump_profile(outputs, named, profile);
+    }
+    return rc;
+}
+
+static bool leave_files(struct outputs *outputs)
+{
+    struct link *link = outputs->link;
     struct reviser reviser = reviser_of(outputs);
     bool all_complete = true;
-    outputs->link->is_in_reach = outputs->link->is_sealed;
-    for (struct output *output = outputs->all; output < outputs->all + outputs->count; output++) {
-        outputs->link->is_in_reach =
-            outputs->link->is_in_reach && run_file_is_in_reach(&output->file);
-        bool is_complete = flush(output, &outputs->collector->names);
-        if (!run_file_close(&output->file, is_complete, &reviser))
-            message_add(&outputs->link->warnings,
+    link->is_in_reach = link->is_sealed;
+    OUTPUTS_EACH (output, outputs) {
+        link->is_in_reach = link->is_in_reach && run_file_is_in_reach(&output->file);
+        bool is_complete = flush(output, &collector_of(outputs)->names);
+        if (!run_file_close(&output->file, is_complete, output->data ? NULL : &reviser) &&
+            !outputs->has_warned) {
+            message_add(&link->warnings,
                         "%s; samples are missing, and any earlier profile of that name is kept",
                         output->failure.text);
-        calltree_clear(&output->unwritten);
+            outputs->has_warned = true;
+        }
+        forget(output);
         all_complete &= is_complete;
     }
     outputs->count = 0;
     return all_complete;
+}
+
+void outputs_rotate(struct outputs *outputs, unsigned interval)
+{
+    struct opening opening = {outputs, .interval = interval};
+    if (open_all(&opening, &outputs->stuck) < 0) {
+        outputs->interval = interval;
+        outputs->was_stuck = true;
+        return;
+    }
+    leave_files(outputs);
+    forget_kept(outputs);
+    take_up(outputs, &opening);
+}
+
+bool outputs_close(struct outputs *outputs)
+{
+    gather_all(outputs);
+    if (outputs->was_stuck)
+        message_add(&outputs->link->warnings,
+                    "%s, so that interval went into an earlier one's file", outputs->stuck.text);
+    outputs->was_stuck = false;
+    return leave_files(outputs);
 }

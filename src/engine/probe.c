@@ -19,7 +19,7 @@ struct probe {
     int64_t delay_ns;
     double weight; // among the witnesses; 0 for a thread with its own ring
     bool has_sample;
-    name_id label;
+    struct thread thread; // as it was then
     struct stack stack;
 };
 
@@ -40,9 +40,9 @@ void probe_start(struct sampler *sampler, struct watch *watch, unsigned odds)
     bool is_shared = watch->coverage == COVER_SHARED;
     int cpu = is_shared ? watch->slot->cpu : PERF_ANY_CPU;
     const struct perf_ring *ring = watch->ring;
-    if (is_shared && (size_t)cpu < sampler->shared_rings.count &&
+    if (is_shared && (size_t)cpu < sampler->shared_rings.by_cpu.count &&
         sampler->probes < MAX_SHARED_PROBES)
-        ring = sampler->shared_rings.items[cpu];
+        ring = sampler->shared_rings.by_cpu.items[cpu];
     if (!ring || watch->probe)
         return;
 
@@ -78,20 +78,18 @@ bool probe_take(struct sampler *sampler, struct watch *watch, const struct recor
 
     struct collector *collector = sampler->collector;
     collector_unwind(collector, record);
-    probe->stack = collector->stack;
-    probe->stack.sites =
-        must_copy(collector->stack.sites, collector->stack.depth * sizeof(site_id));
-    probe->label = collector_label(collector, watch->thread);
+    probe->stack = stack_copy(&collector->stack);
+    probe->thread = *watch->thread;
     probe->has_sample = true;
     return true;
 }
 
-static void add_witnessed(struct sampler *sampler, const struct witness *witness, uint64_t count)
+static void add_witnessed(struct sampler *sampler, struct witness *witness, uint64_t count)
 {
     if (!witness->stack.sites)
-        collector_add_gap(sampler->collector, witness->label, GAP_KERNEL, count);
-    else if (count)
-        collector_add_stack(sampler->collector, witness->label, &witness->stack, count);
+        collector_add_gap(sampler->collector, FEED_CPU, &witness->thread, MARK_KERNEL, count);
+    else
+        collector_add_stack(sampler->collector, FEED_CPU, &witness->thread, &witness->stack, count);
 }
 
 void probe_finish(struct sampler *sampler, struct watch *watch, int64_t rest_ns)
@@ -100,8 +98,7 @@ void probe_finish(struct sampler *sampler, struct watch *watch, int64_t rest_ns)
     if (!probe)
         return;
     struct witness witness = {
-        .label =
-            probe->has_sample ? probe->label : collector_label(sampler->collector, watch->thread),
+        .thread = probe->has_sample ? probe->thread : *watch->thread,
         .stack = probe->stack,
         .weight = probe->weight,
     };
@@ -109,7 +106,7 @@ void probe_finish(struct sampler *sampler, struct watch *watch, int64_t rest_ns)
     if (was_due && probe->delay_ns <= rest_ns && probe->weight > 0) {
         ARRAY_PUSH(sampler->witnesses, witness);
         sampler->fresh_witnesses++;
-        probe->stack.sites = NULL;
+        probe->stack = (struct stack){0};
     } else if (was_due && probe->delay_ns <= rest_ns) {
         add_witnessed(sampler, &witness, 1);
         watch->thread->counted++;
@@ -124,7 +121,7 @@ void probe_discard(struct sampler *sampler, struct watch *watch)
         return;
     sampler->probes -= watch->probe->weight > 0;
     close(watch->probe->fd);
-    free(watch->probe->stack.sites);
+    stack_free(&watch->probe->stack);
     free(watch->probe);
     watch->probe = NULL;
 }
@@ -135,7 +132,7 @@ static void drop_witnesses(struct sampler *sampler, size_t count)
         return;
     struct witness *all = sampler->witnesses.items;
     for (size_t i = 0; i < count; i++)
-        free(all[i].stack.sites);
+        stack_free(&all[i].stack);
     sampler->witnesses.count -= count;
     memmove(all, all + count, sampler->witnesses.count * sizeof(*all));
 }

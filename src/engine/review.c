@@ -26,17 +26,14 @@ static int64_t slack(const struct sampler *sampler, const struct watch *watch)
     // Each CPU's event is partway through a period, and the kernel swaps inherited events between
     // threads that take turns. That noise grows as a square root.
     int bits = 64 - __builtin_clzll(watch->thread->counted | 1);
-    return (int64_t)sampler->shared_rings.count + (INT64_C(1) << bits / 2);
+    return (int64_t)sampler->shared_rings.by_cpu.count + (INT64_C(1) << bits / 2);
 }
 
-static void add_gap(struct sampler *sampler, struct watch *watch, enum gap gap, uint64_t count)
+static void add_gap(struct sampler *sampler, struct watch *watch, enum mark gap, uint64_t count)
 {
-    if (!count)
-        return;
-    struct collector *collector = sampler->collector;
-    collector_add_gap(collector, collector_label(collector, watch->thread), gap, count);
+    collector_add_gap(sampler->collector, FEED_CPU, watch->thread, gap, count);
     watch->thread->counted += count;
-    watch->window.kernel_gaps += gap == GAP_KERNEL ? count : 0;
+    watch->window.kernel_gaps += gap == MARK_KERNEL ? count : 0;
 }
 
 // The clock says how much is missing, and the records say why.
@@ -53,15 +50,15 @@ static void explain(struct sampler *sampler, struct watch *watch, int64_t missin
     uint64_t lost =
         (is_shared ? sampler->shared_was_full : watch->was_full) ? left : MIN(left, *reported);
     *reported -= MIN(lost, *reported);
-    add_gap(sampler, watch, GAP_LOST, lost);
+    add_gap(sampler, watch, MARK_LOST, lost);
 
     uint64_t throttled = MIN(left - lost, (uint64_t)(thread->throttled_ns / period_ns));
     thread->throttled_ns -= (int64_t)throttled * period_ns;
-    add_gap(sampler, watch, GAP_THROTTLED, throttled);
+    add_gap(sampler, watch, MARK_THROTTLED, throttled);
 
     bool is_blind_to_kernel =
         !sampler->sampling.with_kernel && (is_shared || watch->coverage == COVER_OWN);
-    add_gap(sampler, watch, is_blind_to_kernel ? GAP_KERNEL : GAP_UNSAMPLED,
+    add_gap(sampler, watch, is_blind_to_kernel ? MARK_KERNEL : MARK_UNSAMPLED,
             left - lost - throttled);
 }
 
@@ -72,6 +69,8 @@ static int64_t missing(const struct sampler *sampler, const struct watch *watch)
 
 void review_settle(struct sampler *sampler, struct watch *watch)
 {
+    if (!sampler->is_covering)
+        return;
     explain(sampler, watch, missing(sampler, watch));
     int64_t rest = rest_ns(sampler, watch);
     probe_finish(sampler, watch, rest);
@@ -149,7 +148,7 @@ static bool review_thread(struct sampler *sampler, struct watch *watch)
     if (watch->coverage == COVER_TIMER) {
         // Time that a timer has not seen yet will come with its next sample, as overruns.
         uint64_t lost_ns = atomic_exchange(&watch->ticker->lost_ns, 0);
-        add_gap(sampler, watch, GAP_LOST, lost_ns / (uint64_t)sampler->sampling.period_ns);
+        add_gap(sampler, watch, MARK_LOST, lost_ns / (uint64_t)sampler->sampling.period_ns);
         judge_timer(sampler, watch);
         return false;
     }
@@ -205,7 +204,7 @@ bool review_threads(struct sampler *sampler, int64_t host_cpu_ns)
         struct watch *watch = sampler_watch(sampler, thread->tid);
         if (watch->is_gone)
             sampler_bury(sampler, watch);
-        else if (!watch->has_ended)
+        else if (!watch->has_ended && sampler->is_covering)
             wants_look |= review_thread(sampler, watch);
     }
     sampler->shared_was_full = false;
@@ -232,23 +231,30 @@ void review_process(struct sampler *sampler, bool is_final)
     sampler_drain(sampler);
     review_threads(sampler, host_cpu_ns);
 
+    if (sampler->waits.is_on)
+        waits_look(sampler);
+    int64_t now_ns = clock_now_ns();
     int64_t waiting_ns = 0; // known time that will be accounted for later
     THREADS_EACH (thread, &collector->threads) {
         struct watch *watch = sampler_watch(sampler, thread->tid);
-        if (is_final && !watch->has_ended)
+        if (is_final && !watch->has_ended) {
+            waits_settle(sampler, watch, now_ns);
             review_settle(sampler, watch);
+        }
+        waits_pay(sampler, watch);
         waiting_ns += MAX(rest_ns(sampler, watch), 0);
     }
     probe_share_out(sampler, is_final);
     waiting_ns += is_final ? 0 : MAX(sampler->short_ns, 0);
 
-    int64_t unknown_ns = cpu_ns - waiting_ns - (int64_t)collector->tally.samples * period_ns;
+    int64_t unknown_ns =
+        cpu_ns - waiting_ns - (int64_t)collector_feed(collector, FEED_CPU)->tally.total * period_ns;
     int64_t noise_ns =
         cpu_ns / 50 +
         2 * MAX(period_ns, sampler->timer_samples || !sampler->has_perf ? sampler->tick_ns : 0);
-    if (unknown_ns > noise_ns)
-        collector_add_gap(collector, names_add(&collector->names, "%s", collector->program),
-                          GAP_UNSAMPLED, (uint64_t)(unknown_ns / period_ns));
+    if (unknown_ns > noise_ns && sampler->is_covering)
+        collector_add_gap(collector, FEED_CPU, &collector->program, MARK_UNSAMPLED,
+                          (uint64_t)(unknown_ns / period_ns));
     if (is_final)
         sampler->earlier_cpu_ns = cpu_ns;
 }

@@ -1,12 +1,16 @@
 // engine/sampler.h: keeps every thread of this process sampled, and feeds the collector.
-// Helper thread only. Four files share this state:
+// Helper thread only. Six files share this state:
 //
-//   sampler.c  start and stop, and the way of a record from its ring to the collector
+//   lifetime.c starts and stops it all, and switches it on and off
+//   sampler.c  the way of a record from its ring to the collector
 //   cover.c    gives a thread an event and a ring, inherited events, or a timer
 //   probe.c    samples the part of a thread's life that is shorter than a period
 //   review.c   checks the samples against the CPU clocks, and changes a cover that sees too little
+//   waits.c    accounts for the time off the CPU
 #pragma once
+#include "engine/events.h"
 #include "engine/link.h"
+#include "engine/waits.h"
 #include "event/attr.h"
 #include "profile/collector.h"
 #include "source/perf.h"
@@ -46,18 +50,22 @@ struct watch {
     } window;
     int64_t kernel_ticks_ns; // its time in the kernel when that was last asked
     unsigned times_on_timer;
+    struct waiter waiter;
 };
 
 // A stack that stands for its share of the short threads' time.
 struct witness {
-    name_id label;
-    struct stack stack; // no sites if the sample fell in the kernel
+    struct thread thread; // a copy
+    struct stack stack;   // no sites if the sample fell in the kernel
     double weight;
 };
 
 struct sampler {
     struct link *link;
     struct collector *collector;
+    struct events *events;
+    struct waits waits;
+    bool is_covering; // CPU time is being sampled
     int epoll;
     int maps_fd;
     bool has_scanned;
@@ -72,7 +80,7 @@ struct sampler {
     size_t ring_bytes;
     ARRAY(int) totals; // inherited counters
 
-    ARRAY(struct perf_ring *) shared_rings; // by CPU; NULL for one that is offline
+    struct cpu_rings shared_rings;
     uint32_t shared_stack_bytes;
     ARRAY(int) shared_events;
     uint64_t shared_lost;
@@ -92,12 +100,14 @@ struct sampler {
     uint64_t timer_samples;
 };
 
-// sampler.c
+// lifetime.c and sampler.c
 
-// `epoll` gets the rings. Each event's data is the thread's id, or 0.
-int sampler_choose_engine(struct sampler *sampler, struct link *link, struct collector *collector,
-                          int epoll, struct error *err);
-void sampler_start(struct sampler *sampler);
+// Chooses the engine and learns of the threads, but stays off. `epoll` gets the rings, each with
+// its thread's id or 0 as its data.
+int sampler_start(struct sampler *sampler, struct link *link, struct events *events, int epoll,
+                  struct error *err);
+// Before switching off, call review_process() for the final time.
+void sampler_switch(struct sampler *sampler, bool on);
 // Releases everything. The slots of living threads are posted again for the next start.
 void sampler_stop(struct sampler *sampler);
 // Frees what the parent of a fork left behind. Its descriptors and rings did not come along.
@@ -109,6 +119,8 @@ void sampler_drain(struct sampler *sampler);
 void sampler_read_rings(struct sampler *sampler);
 
 struct watch *sampler_watch(struct sampler *sampler, pid_t tid);
+// Forgets a thread at once.
+void sampler_free_watch(struct sampler *sampler, struct watch *watch);
 // Adds the threads that /proc lists and we have not heard of. Returns whether there were any.
 bool sampler_find_threads(struct sampler *sampler);
 // Settles the account of a thread that is gone, and forgets it.
@@ -117,6 +129,8 @@ void sampler_bury(struct sampler *sampler, struct watch *watch);
 void sampler_hang_up(struct sampler *sampler, pid_t tid);
 
 void sampler_scan_maps(struct sampler *sampler);
+// For the maps, whose context is the sampler.
+bool sampler_look_again(void *context);
 void sampler_drop_unmapped(struct sampler *sampler);
 
 // The CPU time of the host's threads since sampling started.

@@ -59,14 +59,12 @@ void schedule_done(struct schedule *schedule, enum duty duty, int64_t now_ns,
         plan_checkpoint(schedule, now_ns);
 }
 
-int schedule_timeout_ms(const struct schedule *schedule, int64_t now_ns)
+int64_t schedule_due_ns(const struct schedule *schedule)
 {
-    if (schedule->is_idle && !schedule->has_unwritten)
-        return -1;
-    int64_t due_ns = schedule->checkpoint_due_ns;
-    if (!schedule->is_idle)
-        due_ns = MIN(due_ns, schedule->reviewed_ns + 2 * schedule->review_interval_ns);
-    return (int)MAX((due_ns - now_ns) / NS_PER_MS + 1, 0);
+    if (schedule->is_idle)
+        return schedule->has_unwritten ? schedule->checkpoint_due_ns : INT64_MAX;
+    return MIN(schedule->checkpoint_due_ns,
+               schedule->reviewed_ns + 2 * schedule->review_interval_ns);
 }
 
 void schedule_wake(struct schedule *schedule, int64_t now_ns, bool timed_out)

@@ -40,7 +40,7 @@ enum duty schedule_duty(struct schedule *schedule, int64_t now_ns);
 void schedule_done(struct schedule *schedule, enum duty duty, int64_t now_ns,
                    const struct findings *findings);
 
-// For epoll_wait(): -1 if nothing is due until the host stirs.
-int schedule_timeout_ms(const struct schedule *schedule, int64_t now_ns);
+// When to wake if no ring has; INT64_MAX if nothing is due until the host stirs.
+int64_t schedule_due_ns(const struct schedule *schedule);
 // After a sleep that began idle.
 void schedule_wake(struct schedule *schedule, int64_t now_ns, bool timed_out);

@@ -2,5 +2,5 @@
 #pragma once
 #include "engine/sampler.h"
 
-// Replaces the link's summary and adds to its warnings. `path` is the first output.
-void summary_compose(struct link *link, const struct sampler *sampler, const char *path);
+// Adds to the link's summary and warnings.
+void summary_compose(struct link *link, const struct sampler *sampler);

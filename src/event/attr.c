@@ -4,17 +4,23 @@
 
 #include <time.h>
 
+void attr_add_clock(struct perf_event_attr *attr)
+{
+    attr->use_clockid = 1;
+    attr->clockid = CLOCK_MONOTONIC;
+}
+
 static struct perf_event_attr software_event(uint64_t config, bool with_kernel)
 {
-    return (struct perf_event_attr){
-        .size = sizeof(struct perf_event_attr),
+    struct perf_event_attr attr = {
+        .size = sizeof(attr),
         .type = PERF_TYPE_SOFTWARE,
         .config = config,
         .exclude_kernel = !with_kernel,
         .exclude_hv = 1,
-        .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
     };
+    attr_add_clock(&attr);
+    return attr;
 }
 
 uint64_t attr_register_mask(void)
@@ -25,17 +31,36 @@ uint64_t attr_register_mask(void)
     return mask;
 }
 
+void attr_add_samples(struct perf_event_attr *attr, uint32_t stack_bytes)
+{
+    attr->sample_type |= ATTR_SAMPLE_FIELDS;
+    attr->sample_id_all = 1;
+    attr->sample_regs_user = attr_register_mask();
+    attr->sample_stack_user = stack_bytes;
+    attr->exclude_callchain_user = 1;
+    attr->exclude_callchain_kernel = attr->exclude_kernel;
+}
+
+void attr_add_reports(struct perf_event_attr *attr)
+{
+    attr->mmap = attr->mmap2 = attr->comm = attr->task = 1;
+}
+
 static struct perf_event_attr cpu_samples(const struct sampling *sampling)
 {
     struct perf_event_attr attr = software_event(PERF_COUNT_SW_TASK_CLOCK, sampling->with_kernel);
     attr.sample_period = (uint64_t)sampling->period_ns;
-    attr.sample_type = ATTR_SAMPLE_FIELDS;
-    attr.sample_id_all = 1;
-    attr.sample_regs_user = attr_register_mask();
-    attr.sample_stack_user = sampling->stack_bytes;
-    attr.exclude_callchain_user = 1;
-    attr.exclude_callchain_kernel = !sampling->with_kernel;
+    attr_add_samples(&attr, sampling->stack_bytes);
     return attr;
+}
+
+const struct layouts *attr_cpu_layouts(void)
+{
+    static struct record_layout layout;
+    static const struct layouts layouts = {.usual = &layout};
+    struct perf_event_attr attr = cpu_samples(&(struct sampling){0});
+    layout = record_layout_of(&attr, 0);
+    return &layouts;
 }
 
 struct perf_event_attr attr_sampler(const struct sampling *sampling)
@@ -43,7 +68,7 @@ struct perf_event_attr attr_sampler(const struct sampling *sampling)
     struct perf_event_attr attr = cpu_samples(sampling);
     attr.watermark = 1;
     attr.wakeup_watermark = sampling->wake_bytes;
-    attr.mmap = attr.mmap2 = attr.comm = attr.task = 1;
+    attr_add_reports(&attr);
     return attr;
 }
 

@@ -1,8 +1,6 @@
 // event/attr.h: the perf events that we ask the kernel for.
 #pragma once
-#include <linux/perf_event.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "record/record.h"
 
 // The fields of every sample, from the kernel and from the timer engine alike.
 #define ATTR_SAMPLE_FIELDS                                                                 \
@@ -31,6 +29,16 @@ struct perf_event_attr attr_total(int64_t period_ns, bool with_kernel);
 
 // Passes the event on to new threads, but not to new processes.
 void attr_inherit(struct perf_event_attr *attr);
+
+// Adds to an event what it takes to record its samples with their stacks.
+void attr_add_samples(struct perf_event_attr *attr, uint32_t stack_bytes);
+// And to report its threads' new mappings, names and threads.
+void attr_add_reports(struct perf_event_attr *attr);
+// Stamps its records with our clock, as all events of a ring must.
+void attr_add_clock(struct perf_event_attr *attr);
+
+// For a ring of attr_sampler() and attr_one_shot(), whose samples go to feed 0.
+const struct layouts *attr_cpu_layouts(void);
 
 // The registers of a sample, as `sample_regs_user`.
 uint64_t attr_register_mask(void);

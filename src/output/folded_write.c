@@ -1,6 +1,7 @@
 #include "output/folded.h"
 
-#include <errno.h>
+#include "base/lines.h"
+
 #include <inttypes.h>
 
 #define FLUSH_BYTES (64 * KIB)
@@ -52,7 +53,7 @@ static void plan_children(struct writer *writer, node_id parent)
 {
     size_t first = writer->to_visit.count;
     for (node_id node = writer->first_child[parent]; node; node = writer->next_sibling[node]) {
-        if (calltree_node(writer->tree, node)->count)
+        if (calltree_node(writer->tree, node)->count || table_get(&writer->tree->billionths, node))
             ARRAY_PUSH(writer->to_visit, (struct visit){{node, ' '}, writer->line.count});
         if (writer->first_child[node])
             ARRAY_PUSH(writer->to_visit, (struct visit){{node, ';'}, writer->line.count});
@@ -64,24 +65,24 @@ static void plan_children(struct writer *writer, node_id parent)
 
 static int flush(struct writer *writer)
 {
-    for (size_t done = 0; done < writer->out.count;) {
-        ssize_t written = write(writer->fd, writer->out.items + done, writer->out.count - done);
-        if (written < 0 && errno != EINTR)
-            return -errno;
-        done += written < 0 ? 0 : (size_t)written;
-    }
+    int rc = write_all(writer->fd, writer->out.items, writer->out.count);
     writer->out.count = 0;
-    return 0;
+    return rc;
 }
 
-static int end_line(struct writer *writer, uint64_t count)
+static int end_line(struct writer *writer, node_id node)
 {
-    const size_t count_bytes = sizeof("18446744073709551615\n");
+    const size_t count_bytes = sizeof("18446744073709551615.123456789\n");
+    uint64_t billionths = table_get(&writer->tree->billionths, node);
     ARRAY_RESERVE(writer->out, writer->out.count + writer->line.count + count_bytes);
     char *end =
         mempcpy(writer->out.items + writer->out.count, writer->line.items, writer->line.count);
-    writer->out.count +=
-        writer->line.count + (size_t)snprintf(end, count_bytes, "%" PRIu64 "\n", count);
+    end += snprintf(end, count_bytes, billionths ? "%" PRIu64 ".%09" PRIu64 : "%" PRIu64,
+                    calltree_node(writer->tree, node)->count, billionths);
+    while (billionths && end[-1] == '0')
+        end--;
+    *end++ = '\n';
+    writer->out.count = (size_t)(end - writer->out.items);
     return writer->out.count >= FLUSH_BYTES ? flush(writer) : 0;
 }
 
@@ -100,7 +101,7 @@ static int write_lines(struct writer *writer)
         if (visit.item.separator == ';')
             plan_children(writer, visit.item.node);
         else
-            rc = end_line(writer, calltree_node(writer->tree, visit.item.node)->count);
+            rc = end_line(writer, visit.item.node);
     }
     return rc < 0 ? rc : flush(writer);
 }

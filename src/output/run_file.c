@@ -197,44 +197,60 @@ void run_file_pin(struct run_file *file)
     fcntl(file->fd, F_SETSIG, SIGNAL_WAKE);
 }
 
+bool run_file_is_named(const struct run_file *file, const char *path)
+{
+    return is_at(file->fd, path);
+}
+
 bool run_file_is_in_reach(const struct run_file *file)
 {
     return is_at(file->fd, file->path) && getuid() == geteuid() &&
            access(file->path, R_OK | W_OK) == 0;
 }
 
-// The size without a last line that a killed process left unfinished.
-static off_t size_of_whole_lines(int fd)
+// The size without what a killed process left unfinished.
+static off_t finished_size(int fd, struct bytes end_mark)
 {
-    char block[512];
-    for (off_t end = status_of(fd).st_size; end > 0;) {
+    char block[4096];
+    for (off_t end = status_of(fd).st_size; end >= (off_t)end_mark.count;) {
         size_t size = (size_t)MIN(end, (off_t)sizeof(block));
-        end -= (off_t)size;
-        if (pread(fd, block, size, end) != (ssize_t)size)
-            return end + (off_t)size;
-        const char *newline = memrchr(block, '\n', size);
-        if (newline)
-            return end + (newline - block) + 1;
+        off_t start = end - (off_t)size;
+        if (pread(fd, block, size, start) != (ssize_t)size)
+            return end;
+        for (; size >= end_mark.count; size--) {
+            if (memcmp(block + size - end_mark.count, end_mark.items, end_mark.count) == 0)
+                return start + (off_t)size;
+        }
+        end = start + (off_t)size;
     }
     return 0;
 }
 
-// Makes the tree's lines the end of the file from `offset` on. Returns the new size.
-static off_t write_at(int fd, off_t offset, const struct calltree *tree, const struct names *names)
+static int write_folded(int fd, UNUSED bool is_first, const struct addition *self)
+{
+    return folded_write(fd, self->content, self->names);
+}
+
+struct addition run_file_folded(const struct calltree *tree, const struct names *names)
+{
+    return (struct addition){write_folded, tree, names, {(const uint8_t *)"\n", 1}};
+}
+
+// Makes the addition the end of the file from `offset` on. Returns the new size.
+static off_t write_at(int fd, off_t offset, const struct addition *addition)
 {
     lseek(fd, offset, SEEK_SET);
-    int rc = folded_write(fd, tree, names);
+    int rc = addition->write(fd, offset == 0, addition);
     off_t end = rc < 0 ? rc : lseek(fd, 0, SEEK_CUR);
     if (end >= 0 && end < status_of(fd).st_size && ftruncate(fd, end) < 0)
         return -errno;
     return end;
 }
 
-static int append_locked(struct run_file *file, const struct calltree *tree,
-                         const struct names *names)
+static int append_locked(struct run_file *file, const struct addition *addition)
 {
-    off_t start = size_of_whole_lines(file->fd);
-    off_t end = write_at(file->fd, start, tree, names);
+    off_t start = finished_size(file->fd, addition->end_mark);
+    off_t end = write_at(file->fd, start, addition);
     if (end < 0)
         return ftruncate(file->fd, start) < 0 ? -errno : (int)end;
     file->added_bytes += end - start;
@@ -243,16 +259,15 @@ static int append_locked(struct run_file *file, const struct calltree *tree,
     return 0;
 }
 
-int run_file_append(struct run_file *file, const struct calltree *tree, const struct names *names,
-                    struct error *err)
+int run_file_append(struct run_file *file, const struct addition *addition, struct error *err)
 {
     int rc;
     if (file->is_stream) {
         set_lock(file->fd, WRITING, F_WRLCK);
-        rc = folded_write(file->fd, tree, names);
+        rc = addition->write(file->fd, true, addition);
     } else {
         lock(file);
-        rc = append_locked(file, tree, names);
+        rc = append_locked(file, addition);
     }
     unlock(file);
     errno = -rc;
@@ -274,13 +289,13 @@ static int open_successor(const struct run_file *file, const char *path)
 }
 
 // On failure the file stays as it is: valid, with repeats.
-static void rewrite(struct run_file *file, const struct calltree *tree, const struct names *names)
+static void rewrite(struct run_file *file, struct addition all)
 {
     AUTO_FREE char *path = sibling(file->path, MERGED_ENDING);
     AUTO_CLOSE int successor = open_successor(file, path);
     if (successor < 0) {
-        write_at(file->fd, 0, tree, names);
-    } else if (write_at(successor, 0, tree, names) >= 0 && rename(path, file->path) == 0) {
+        write_at(file->fd, 0, &all);
+    } else if (write_at(successor, 0, &all) >= 0 && rename(path, file->path) == 0) {
         close(file->fd);
         join(file, take_fd(&successor));
     } else {
@@ -316,13 +331,24 @@ static void merge_locked(struct run_file *file, const struct reviser *reviser, b
     struct calltree tree = {0};
     struct names names = {0};
     if (folded_read(file->fd, &tree, &names) == 0) {
+        if (reviser->withdrawn)
+            calltree_add_named(&tree, &names, reviser->withdrawn, reviser->withdrawn_names, -1);
         revise(&tree, &names, reviser, is_last);
-        rewrite(file, &tree, &names);
+        rewrite(file, run_file_folded(&tree, &names));
     }
     calltree_clear(&tree);
     names_clear(&names);
     file->merged_bytes = status_of(file->fd).st_size;
     file->added_bytes = 0;
+}
+
+void run_file_merge(struct run_file *file, const struct reviser *reviser)
+{
+    if (file->is_stream)
+        return;
+    lock(file);
+    merge_locked(file, reviser, false);
+    unlock(file);
 }
 
 void run_file_compact(struct run_file *file, const struct reviser *reviser)
@@ -343,8 +369,8 @@ static bool leave_locked(struct run_file *file, bool is_complete, const struct r
     bool is_last = !others_hold(file->fd, MEMBER);
     if (!is_complete)
         fchmod(file->fd, status.st_mode | INCOMPLETE_MODE);
-    if (reviser->has_news ||
-        (is_last && (status.st_size != file->merged_bytes || reviser->has_last_word)))
+    if (reviser && (reviser->has_news ||
+                    (is_last && (status.st_size != file->merged_bytes || reviser->has_last_word))))
         merge_locked(file, reviser, is_last);
     stamp(file->fd);
     if (is_last && (had_failed || !is_complete))

@@ -1,12 +1,15 @@
-// output/run_file.h: a folded file that all processes of a run add to.
+// output/run_file.h: a file that all processes of a run add to.
 //
 // Folded lines add up, so each process appends whole lines under a lock, and the last one to leave
 // merges them. The file is valid at every moment, and the cost is linear in what is written.
+//
+// The pipe form of perf.data adds up in the same way, and needs no merge.
 //
 // The locks belong to the descriptor table, so this is for the helper thread only.
 #pragma once
 #include "base/error.h"
 #include "output/folded.h"
+#include "record/record.h"
 
 struct run_file {
     int fd;
@@ -32,21 +35,35 @@ void run_file_adopt(const char *path, int fd, struct run_file *out);
 // For a process that may be unable to open the file again: it is never replaced from now on, only
 // rewritten in place. Its descriptor gets SIGNAL_WAKE as its F_GETSIG value, to be known by.
 void run_file_pin(struct run_file *file);
+bool run_file_is_named(const struct run_file *file, const char *path);
 // Whether its path still leads to it, and this user could open it without any capability.
 bool run_file_is_in_reach(const struct run_file *file);
 
-// Adds all of the tree or, on failure, none of it.
-int run_file_append(struct run_file *file, const struct calltree *tree, const struct names *names,
-                    struct error *err);
+struct addition {
+    // Writes it at the descriptor's position. Returns 0 or a negative errno.
+    int (*write)(int fd, bool is_first, const struct addition *self);
+    const void *content;
+    const struct names *names;
+    struct bytes end_mark; // how each addition ends, so that an unfinished one can be cut off
+};
 
-// A chance to rename frames while the file is merged.
+struct addition run_file_folded(const struct calltree *tree, const struct names *names);
+
+// Adds all of it or, on failure, none.
+int run_file_append(struct run_file *file, const struct addition *addition, struct error *err);
+
+// A chance to change a folded file while it is merged. For any other file, pass NULL.
 struct reviser {
     name_id (*revise)(void *context, struct names *names, name_id name, bool is_last_chance);
     void *context;
     bool has_news;      // it would rename something now, which is worth a merge of its own
     bool has_last_word; // it would at the last chance
+    // Stacks to take out again, or NULL.
+    const struct calltree *withdrawn;
+    const struct names *withdrawn_names;
 };
 
+void run_file_merge(struct run_file *file, const struct reviser *reviser);
 // Merges the file if repeats have doubled its size, so that it does not grow with run time.
 void run_file_compact(struct run_file *file, const struct reviser *reviser);
 

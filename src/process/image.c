@@ -1,7 +1,9 @@
 #include "process/image.h"
 
+#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <link.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -119,6 +121,17 @@ struct image *image_from_memory(uint64_t mapped_at, uint64_t file_offset)
     return image_from_bytes(bytes, size);
 }
 
+struct image *image_of_vdso(void)
+{
+    // The section headers are the last thing in it.
+    ElfW(Ehdr) header = {0};
+    uint64_t start = getauxval(AT_SYSINFO_EHDR);
+    memory_read(start, &header, sizeof(header));
+    size_t size = header.e_shoff + (size_t)header.e_shnum * header.e_shentsize;
+    void *bytes = must_alloc(size, 1);
+    return image_from_bytes(bytes, memory_read(start, bytes, size));
+}
+
 void image_destroy(struct image *image)
 {
     if (!image)
@@ -156,6 +169,23 @@ const uint8_t *image_bytes_at(const struct image *image, uint64_t address, size_
     }
     *size = 0;
     return NULL;
+}
+
+uint64_t image_offset_of(const struct image *image, uint64_t address)
+{
+    size_t size;
+    const uint8_t *bytes = image_bytes_at(image, address, &size);
+    return bytes ? (uint64_t)(bytes - image->bytes) : 0;
+}
+
+struct build_id image_build_id(const struct image *image)
+{
+    struct build_id id = {0};
+    const void *bytes;
+    ssize_t size = dwelf_elf_gnu_build_id(image->elf, &bytes);
+    if (size > 0)
+        memcpy(id.bytes, bytes, id.size = (uint8_t)MIN((size_t)size, sizeof(id.bytes)));
+    return id;
 }
 
 const GElf_Phdr *image_segment(const struct image *image, uint32_t type)

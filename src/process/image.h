@@ -2,6 +2,7 @@
 // file shrinks: do it under a guard (base/guard.h).
 #pragma once
 #include "base/alloc.h"
+#include "record/record.h"
 
 #include <gelf.h>
 #include <stdbool.h>
@@ -27,6 +28,9 @@ struct image *image_from_bytes(void *bytes, size_t size);
 // That keeps the unwind tables of a deleted file, though not its sections.
 struct image *image_from_memory(uint64_t mapped_at, uint64_t file_offset);
 
+// This process's.
+struct image *image_of_vdso(void);
+
 // Accepts NULL.
 void image_destroy(struct image *image);
 
@@ -38,6 +42,12 @@ uint64_t image_address_of(const struct image *image, uint64_t file_offset);
 
 // The bytes from a link-time address to the end of its segment, or NULL.
 const uint8_t *image_bytes_at(const struct image *image, uint64_t address, size_t *size);
+
+// The other way round; 0 if the address is not in the file.
+uint64_t image_offset_of(const struct image *image, uint64_t address);
+
+// Its size is 0 if the file has none.
+struct build_id image_build_id(const struct image *image);
 
 const GElf_Phdr *image_segment(const struct image *image, uint32_t type);
 

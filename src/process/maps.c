@@ -17,6 +17,7 @@ static size_t first_after(const struct maps *maps, uint64_t address)
 static void insert(struct maps *maps, size_t index, struct mapping mapping)
 {
     mapping.at.path = must_format("%s", mapping.at.path);
+    mapping.serial = ++maps->serial;
     ARRAY_RESERVE(maps->sorted, maps->sorted.count + 1);
     struct mapping *at = &maps->sorted.items[index];
     memmove(at + 1, at, (maps->sorted.count++ - index) * sizeof(*at));
@@ -53,8 +54,10 @@ static void split_at(struct maps *maps, uint64_t address)
 
 static bool is_same_code(const struct record_mmap *a, const struct record_mmap *b)
 {
-    return a->inode == b->inode &&
-           (a->inode == 0 || a->start - a->file_offset == b->start - b->file_offset);
+    if (mapping_is_anonymous(a) || mapping_is_anonymous(b))
+        return mapping_is_anonymous(a) && mapping_is_anonymous(b);
+    return a->inode && a->inode == b->inode &&
+           a->start - a->file_offset == b->start - b->file_offset;
 }
 
 void maps_add(struct maps *maps, const struct record_mmap *at)
@@ -79,6 +82,15 @@ void maps_add(struct maps *maps, const struct record_mmap *at)
     insert(maps, index, added);
 }
 
+void maps_copy(struct maps *maps, const struct maps *from, pid_t pid)
+{
+    maps_clear(maps);
+    ARRAY_EACH (mapping, from->sorted) {
+        insert(maps, maps->sorted.count, *mapping);
+        maps->sorted.items[maps->sorted.count - 1].at.pid = pid;
+    }
+}
+
 void maps_clear(struct maps *maps)
 {
     while (maps->sorted.count)
@@ -90,7 +102,8 @@ void maps_clear(struct maps *maps)
 static void read_line(void *context, char *line, UNUSED size_t length)
 {
     char *perms = strchr(line, ' ');
-    if (!perms || strnlen(perms, 6) < 6 || perms[3] != 'x')
+    if (!perms || strnlen(perms, 6) < 6 ||
+        (perms[3] != 'x' && !((struct maps *)context)->is_for_data))
         return;
     struct record_mmap at = {.start = strtoull(line, &line, 16)};
     at.length = strtoull(line + 1, NULL, 16) - at.start;
@@ -108,8 +121,10 @@ int maps_scan(struct maps *maps, int fd)
 
 static struct module *module_of(struct maps *maps, struct mapping *mapping)
 {
-    if (!mapping->module)
+    if (!mapping->module) {
         mapping->module = modules_open(maps->modules, &mapping->at);
+        mapping->serial = ++maps->serial;
+    }
     return mapping->module;
 }
 
@@ -119,18 +134,18 @@ void maps_open_all(struct maps *maps)
         module_of(maps, mapping);
 }
 
-static struct mapping *find(const struct maps *maps, uint64_t pc)
+struct mapping *maps_find(const struct maps *maps, uint64_t address)
 {
-    size_t index = first_after(maps, pc);
-    bool inside = index < maps->sorted.count && maps->sorted.items[index].at.start <= pc;
+    size_t index = first_after(maps, address);
+    bool inside = index < maps->sorted.count && maps->sorted.items[index].at.start <= address;
     return inside ? &maps->sorted.items[index] : NULL;
 }
 
 struct module *maps_resolve(struct maps *maps, uint64_t pc, uint64_t *address)
 {
-    struct mapping *mapping = find(maps, pc);
+    struct mapping *mapping = maps_find(maps, pc);
     if (!mapping && maps->look_again && maps->look_again(maps->context))
-        mapping = find(maps, pc);
+        mapping = maps_find(maps, pc);
     if (!mapping) {
         *address = 0;
         return modules_of_kind(maps->modules, MODULE_UNKNOWN);

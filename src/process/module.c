@@ -46,23 +46,52 @@ static int open_mapped_file(const struct record_mmap *mapping, struct stat *stat
     return -1;
 }
 
-static struct image *copy_vdso(const struct record_mmap *mapping)
+bool mapping_is_anonymous(const struct record_mmap *mapping)
 {
-    void *bytes = must_alloc(mapping->length, 1);
-    return image_from_bytes(bytes, memory_read(mapping->start, bytes, mapping->length));
+    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage",
+                                           "[heap",  "[stack",    "[anon"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (strncmp(mapping->path, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    }
+    return !mapping->path[0];
 }
 
-static bool is_anonymous(const struct record_mmap *mapping)
+// Some compilers map their code twice through a memfd.
+static bool is_memfd(const struct record_mmap *mapping)
 {
-    return mapping->inode == 0 || strncmp(mapping->path, "/dev/zero", strlen("/dev/zero")) == 0;
+    return strncmp(mapping->path, "/memfd:", strlen("/memfd:")) == 0;
+}
+
+static struct module *open_recorded(struct modules *modules, const struct record_mmap *mapping)
+{
+    bool is_jit = mapping_is_anonymous(mapping) || is_memfd(mapping);
+    bool is_mark = mapping->start < MARKS_END && mapping->path[0] == '[';
+    uint64_t facts[] = {
+        is_jit ? (uint64_t)mapping->pid : hash_bytes(mapping->path, strlen(mapping->path)),
+        is_jit ? 0 : mapping->inode,
+        hash_bytes(mapping->build_id.bytes, mapping->build_id.size),
+    };
+    size_t known = modules->all.count;
+    struct module *module = find_or_add(modules, hash_bytes(facts, sizeof(facts)),
+                                        is_jit    ? MODULE_JIT
+                                        : is_mark ? MODULE_MARK
+                                                  : MODULE_FILE,
+                                        mapping->path);
+    module->pid = mapping->pid;
+    if (modules->all.count > known && module->kind == MODULE_FILE)
+        module->image = modules->find_recorded(modules->context, mapping);
+    return module;
 }
 
 struct module *modules_open(struct modules *modules, const struct record_mmap *mapping)
 {
-    bool is_vdso = strcmp(mapping->path, "[vdso]") == 0;
-    if (!is_vdso && is_anonymous(mapping))
+    if (modules->find_recorded)
+        return open_recorded(modules, mapping);
+    if (mapping_is_anonymous(mapping))
         return modules_of_kind(modules, MODULE_JIT);
 
+    bool is_vdso = strcmp(mapping->path, "[vdso]") == 0;
     // A file that is rewritten in place keeps its inode, so its size and time count too.
     struct stat status = {0};
     AUTO_CLOSE int fd = is_vdso ? -1 : open_mapped_file(mapping, &status);
@@ -75,13 +104,10 @@ struct module *modules_open(struct modules *modules, const struct record_mmap *m
     struct module *module =
         find_or_add(modules, hash_bytes(facts, sizeof(facts)), MODULE_FILE, mapping->path);
     if (!module->image)
-        module->image = is_vdso   ? copy_vdso(mapping)
+        module->image = is_vdso   ? image_of_vdso()
                         : fd >= 0 ? image_from_fd(fd)
                                   : image_from_memory(mapping->start, mapping->file_offset);
-    // Some compilers map their code twice through a memfd.
-    if (!module->image && strncmp(mapping->path, "/memfd:", strlen("/memfd:")) == 0)
-        return modules_of_kind(modules, MODULE_JIT);
-    return module;
+    return !module->image && is_memfd(mapping) ? modules_of_kind(modules, MODULE_JIT) : module;
 }
 
 void modules_clear(struct modules *modules)

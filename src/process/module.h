@@ -5,17 +5,23 @@
 #include "process/image.h"
 #include "record/record.h"
 
+// perf.data has no frames without an address, so each mark gets a page where nothing can be mapped.
+#define MARK_PAGE_BYTES 4096
+#define MARKS_END (16 * MARK_PAGE_BYTES)
+
 enum module_kind {
     MODULE_FILE,
     MODULE_JIT, // executable memory that is no ELF file
     MODULE_KERNEL,
     MODULE_UNKNOWN, // no mapping at all
+    MODULE_MARK,    // in a perf.data file of ours, the stand-in for a frame such as [truncated]
     MODULE_KINDS,
 };
 
 struct module {
     enum module_kind kind;
     char *path;
+    pid_t pid;           // of a recording's JIT code
     struct image *image; // NULL if unreadable or released
     struct table sites;  // by address
 
@@ -38,14 +44,20 @@ struct modules {
     ARRAY(struct module *) all;
     struct table by_identity;
     ARRAY(struct site) sites;
+    // For a recording, finds the file that was mapped, or returns NULL. Not set for this process.
+    struct image *(*find_recorded)(void *context, const struct record_mmap *mapping);
+    void *context;
 };
 
-// The module behind a mapping of this process, with its image if that can be had. A file that has
+// The module behind a mapping, with its image if that can be had. A file that has
 // taken the mapped one's place is never used.
 struct module *modules_open(struct modules *modules, const struct record_mmap *mapping);
 // The one module of a kind that is no file.
 struct module *modules_of_kind(struct modules *modules, enum module_kind kind);
 void modules_clear(struct modules *modules);
+
+// Whether a mapping has no file behind it.
+bool mapping_is_anonymous(const struct record_mmap *mapping);
 
 const char *module_name(const struct module *module);
 

@@ -34,5 +34,14 @@ void thread_rename(struct thread *thread, const char *name)
     size_t length = strnlen(name, sizeof(thread->name) - 1);
     memmove(thread->name, name, length);
     thread->name[length] = '\0';
-    thread->label = 0;
+    thread->root = 0;
+}
+
+void threads_note(struct threads *threads, const struct record *record)
+{
+    const struct record_task *task = &record->task;
+    const struct thread *parent =
+        record->type == PERF_RECORD_FORK ? threads_find(threads, task->parent_tid) : NULL;
+    if (parent || record->type == PERF_RECORD_COMM)
+        thread_rename(threads_get(threads, task->tid), parent ? parent->name : task->name);
 }

@@ -1,6 +1,8 @@
 // process/threads.h: the threads that records have named. All zero is an empty set.
 #pragma once
 #include "base/names.h"
+#include "process/labels.h"
+#include "record/record.h"
 
 #include <sys/types.h>
 
@@ -11,13 +13,17 @@ enum {
 struct thread {
     pid_t tid;
     char name[THREAD_NAME_BYTES];
-    name_id label; // its first frame; 0 until needed
+    name_id root; // its first frame; 0 until needed
     size_t index;
 
     uint64_t counted; // samples in the profile, gaps included
     // Samples that the kernel said it dropped, and that no gap stands for yet.
     uint64_t lost;
     int64_t throttled_ns;
+
+    // Where it keeps its current label, once it has one. NULL if it cannot have any.
+    const _Atomic(label_word *) *label_place;
+    bool has_exited; // in a recording
 
     struct watch *watch; // how the engine samples it, or NULL
 };
@@ -46,5 +52,8 @@ static inline struct thread *threads_find(const struct threads *threads, pid_t t
 struct thread *threads_get(struct threads *threads, pid_t tid);
 void threads_remove(struct threads *threads, struct thread *thread);
 void threads_clear(struct threads *threads);
+
+// Follows a COMM or a FORK record.
+void threads_note(struct threads *threads, const struct record *record);
 
 void thread_rename(struct thread *thread, const char *name);

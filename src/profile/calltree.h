@@ -1,8 +1,7 @@
 // profile/calltree.h: counts by stack, with each distinct path stored once. What a key means is the
 // owner's business. All zero is an empty tree.
 #pragma once
-#include "base/alloc.h"
-#include "base/table.h"
+#include "base/names.h"
 
 // Nodes are numbered from 1, parents before their children. 0 is the root, which has no frame.
 typedef uint32_t node_id;
@@ -16,10 +15,14 @@ struct node {
 struct calltree {
     ARRAY(struct node) nodes;
     struct table by_edge;
+    struct table billionths; // by node, for the few counts from other tools that are not whole
 };
 
 // Adds the node if it is new.
 node_id calltree_child(struct calltree *tree, node_id parent, uint32_t key);
+// 0 if there is none.
+node_id calltree_find(const struct calltree *tree, node_id parent, uint32_t key);
+void calltree_add_billionths(struct calltree *tree, node_id id, uint64_t billionths);
 void calltree_clear(struct calltree *tree);
 
 // Valid until the next node is added.
@@ -27,6 +30,12 @@ static inline struct node *calltree_node(const struct calltree *tree, node_id id
 {
     return &tree->nodes.items[id - 1];
 }
+
+// The same keys in another tree.
+void calltree_add(struct calltree *into, const struct calltree *from);
+// From one set of names to another. A negative `sign` takes the stacks away, as far as they go.
+void calltree_add_named(struct calltree *into, struct names *into_names,
+                        const struct calltree *from, const struct names *from_names, int sign);
 
 // Appends, below `parent` in `into`, the frames that `key` stands for. Returns the last.
 typedef node_id calltree_translator(void *context, struct calltree *into, node_id parent,

@@ -1,46 +1,89 @@
-#include "profile/collector.h"
+// From records to stacks. profile/paths.c takes it from there.
+#include "profile/paths.h"
 
+#include "base/clock.h"
 #include "unwind/frame_table.h"
 
-// A key of the pending tree is a site, or with this bit a name.
-#define NAME_KEY (UINT32_C(1) << 31)
 #define MAX_KERNEL_FRAMES 256
+
+struct feed feed_for_event(const struct perf_event_attr *attr, uint32_t profiles)
+{
+    // The kernel turns a clock's rate into a fixed period. Any other event's samples give theirs.
+    bool is_clock = event_is_clock(attr);
+    uint64_t period = !attr->freq ? attr->sample_period
+                      : is_clock  ? NS_PER_S / MAX(attr->sample_freq, 1)
+                                  : 1;
+    return (struct feed){
+        .profiles = profiles,
+        .clock_ns = is_clock ? (int64_t)CLAMP(period, 1, (uint64_t)INT64_MAX) : 0,
+        .period = period,
+        .trouble = MARK_NONE,
+    };
+}
+
+static struct feed *feed_of(const struct collector *collector, const struct record *record)
+{
+    return collector_feed(collector, record->layout->feed);
+}
+
+// What one sample of that period counts for.
+static uint64_t weight(const struct feed *feed, uint64_t period)
+{
+    uint64_t clock_ns = (uint64_t)feed->clock_ns;
+    return MAX(clock_ns ? (period + clock_ns / 2) / clock_ns : period, 1);
+}
 
 static void on_sample(void *context, const struct record *record)
 {
     struct collector *collector = context;
+    struct feed *feed = feed_of(collector, record);
     struct thread *thread = threads_get(&collector->threads, record->at.tid);
-    uint64_t period_ns = (uint64_t)collector->period_ns;
-    uint64_t count = MAX((record->sample.period + period_ns / 2) / period_ns, 1);
+    uint64_t count = weight(feed, record->sample.period ? record->sample.period : feed->period);
+    if (record->sample.period && !feed->clock_ns)
+        feed->period = record->sample.period;
     collector_unwind(collector, record);
-    collector_add_stack(collector, collector_label(collector, thread), &collector->stack, count);
-    thread->counted += count;
+    collector_add(collector, record->layout->feed,
+                  (struct entry){thread, MARK_NONE, &collector->stack, MARK_NONE, count, record});
+    thread->counted += record->layout->feed == FEED_CPU ? count : 0;
 }
 
 static void on_mmap(void *context, const struct record *record)
 {
     struct collector *collector = context;
-    maps_add(&collector->maps, &record->mmap);
+    maps_add(record->misc & PERF_RECORD_MISC_MMAP_DATA ? &collector->data_maps
+                                                       : &collector->own.maps,
+             &record->mmap);
 }
 
-static void on_comm(void *context, const struct record *record)
+static void on_task(void *context, const struct record *record)
 {
     struct collector *collector = context;
-    thread_rename(threads_get(&collector->threads, record->task.tid), record->task.name);
+    threads_note(&collector->threads, record);
 }
 
-static void on_fork(void *context, const struct record *record)
+// In this process, clocks and counters will tell how much is missing, and the records only why.
+// A recording has nothing but the records.
+static void note_trouble(struct collector *collector, const struct record *record, enum mark mark,
+                         uint64_t count)
 {
-    struct collector *collector = context;
-    const struct thread *parent = threads_find(&collector->threads, record->task.parent_tid);
-    if (parent && record->task.pid == record->at.pid)
-        thread_rename(threads_get(&collector->threads, record->task.tid), parent->name);
+    struct feed *feed = feed_of(collector, record);
+    feed->trouble = mark;
+    feed->troubled_tid = record->at.tid;
+    if (collector->find_process)
+        collector_add_gap(collector, record->layout->feed,
+                          threads_get(&collector->threads, record->at.tid), mark, count);
 }
 
 static void on_lost(void *context, const struct record *record)
 {
     struct collector *collector = context;
-    threads_get(&collector->threads, record->at.tid)->lost += record->lost;
+    const struct feed *feed = feed_of(collector, record);
+    // perf ends a file with a timeless LOST_SAMPLES record that sums up the LOST records.
+    if (record->type == PERF_RECORD_LOST_SAMPLES && !record->at.time_ns)
+        return;
+    if (record->layout->feed == FEED_CPU)
+        threads_get(&collector->threads, record->at.tid)->lost += record->lost;
+    note_trouble(collector, record, MARK_LOST, record->lost * weight(feed, feed->period));
 }
 
 static void on_throttle(void *context, const struct record *record)
@@ -48,41 +91,52 @@ static void on_throttle(void *context, const struct record *record)
     struct collector *collector = context;
     if (record->at.time_ns)
         table_put(&collector->throttled_since, record->at.stream_id, (uint64_t)record->at.time_ns);
+    note_trouble(collector, record, MARK_THROTTLED, 0);
 }
 
 static void on_unthrottle(void *context, const struct record *record)
 {
     struct collector *collector = context;
-    int64_t since_ns = (int64_t)table_get(&collector->throttled_since, record->at.stream_id);
+    const struct feed *feed = feed_of(collector, record);
+    uint64_t since_ns = table_get(&collector->throttled_since, record->at.stream_id);
     table_remove(&collector->throttled_since, record->at.stream_id);
-    if (since_ns)
-        threads_get(&collector->threads, record->at.tid)->throttled_ns +=
-            record->at.time_ns - since_ns;
+    if (!since_ns || since_ns > (uint64_t)record->at.time_ns)
+        return;
+    uint64_t span_ns = (uint64_t)record->at.time_ns - since_ns;
+    if (record->layout->feed == FEED_CPU)
+        threads_get(&collector->threads, record->at.tid)->throttled_ns += (int64_t)span_ns;
+    // How many events a span held is unknown, except that the one that throttled it was due.
+    note_trouble(collector, record, MARK_THROTTLED,
+                 weight(feed, feed->clock_ns ? span_ns : feed->period));
 }
 
 struct collector *collector_create(const struct config *config)
 {
     struct collector *collector = NEW(struct collector);
-    collector->period_ns = config->period_ns;
     collector->threads_apart = config->threads;
     collector->sink = (struct record_sink){
         .context = collector,
         .on[PERF_RECORD_SAMPLE] = on_sample,
         .on[PERF_RECORD_MMAP2] = on_mmap,
-        .on[PERF_RECORD_COMM] = on_comm,
-        .on[PERF_RECORD_FORK] = on_fork,
+        .on[PERF_RECORD_COMM] = on_task,
+        .on[PERF_RECORD_FORK] = on_task,
         .on[PERF_RECORD_LOST] = on_lost,
+        .on[PERF_RECORD_LOST_SAMPLES] = on_lost,
         .on[PERF_RECORD_THROTTLE] = on_throttle,
         .on[PERF_RECORD_UNTHROTTLE] = on_unthrottle,
     };
-    collector->maps.modules = &collector->modules;
-    collector->unwinder.maps = &collector->maps;
+    collector->own.maps.modules = &collector->modules;
+    collector->own.unwinder.maps = &collector->own.maps;
+    collector->data_maps.is_for_data = true;
     collector->namer = (struct namer){
         .modules = &collector->modules,
         .names = &collector->names,
         .inlines = config->inlines,
         .lines = config->lines,
     };
+    for (unsigned i = 0; i < FEED_FIRST_EVENT; i++)
+        ARRAY_PUSH(collector->feeds,
+                   (struct feed){.clock_ns = config->period_ns, .trouble = MARK_NONE});
     collector->stack.sites = must_alloc(STACK_MAX_FRAMES, sizeof(site_id));
     return collector;
 }
@@ -91,12 +145,15 @@ void collector_reset(struct collector *collector)
 {
     threads_clear(&collector->threads);
     table_clear(&collector->throttled_since);
-    calltree_clear(&collector->pending);
-    ARRAY_FREE(collector->last_path);
-    collector->tally = (struct tally){0};
+    for (size_t i = 0; i < COUNT_OF(collector->profiles); i++) {
+        calltree_clear(&collector->profiles[i].pending);
+        ARRAY_FREE(collector->profiles[i].last_path);
+    }
+    ARRAY_EACH (feed, collector->feeds)
+        feed->tally = (struct tally){0};
 }
 
-static void release_module(struct module *module)
+void collector_release_module(struct module *module)
 {
     namer_release(module);
     frame_table_release(module);
@@ -108,154 +165,84 @@ void collector_destroy(struct collector *collector)
 {
     collector_reset(collector);
     ARRAY_EACH (module, collector->modules.all)
-        release_module(*module);
+        collector_release_module(*module);
     namer_clear(&collector->namer);
-    unwinder_clear(&collector->unwinder);
-    maps_clear(&collector->maps);
+    unwinder_clear(&collector->own.unwinder);
+    maps_clear(&collector->own.maps);
+    maps_clear(&collector->data_maps);
     modules_clear(&collector->modules);
     names_clear(&collector->names);
-    free(collector->stack.sites);
+    table_clear(&collector->label_names);
+    ARRAY_FREE(collector->feeds);
+    stack_free(&collector->stack);
     free(collector);
+}
+
+// Takes the kernel's part off the front of a call chain, and leaves the user's.
+static void take_kernel_frames(struct collector *collector, struct words *chain, bool is_kernel)
+{
+    struct stack *stack = &collector->stack;
+    for (; chain->count; chain->items++, chain->count--) {
+        uint64_t pc = *chain->items;
+        if (pc >= PERF_CONTEXT_MAX) {
+            is_kernel = pc != PERF_CONTEXT_USER;
+        } else if (!is_kernel) {
+            break;
+        } else if (stack->depth < MAX_KERNEL_FRAMES) {
+            pc -= stack->depth > 0; // all but the first are return addresses
+            if (stack->pcs)
+                stack->pcs[stack->depth] = pc;
+            stack->sites[stack->depth++] = modules_site_at(
+                &collector->modules, modules_of_kind(&collector->modules, MODULE_KERNEL), pc);
+        }
+    }
+}
+
+// A timer's handler has read the label itself. Otherwise it is in the stack copy, if that reaches.
+static void read_label(struct collector *collector, const struct record *record)
+{
+    struct stack *stack = &collector->stack;
+    const struct thread *thread = threads_find(&collector->threads, record->at.tid);
+    label_word *place = thread && thread->label_place ? *thread->label_place : NULL;
+    if (!place)
+        return;
+    uint64_t offset = (uintptr_t)place - stack->sp;
+    uint64_t label = LABEL_UNKNOWN;
+    if (record->layout->id_is_label)
+        label = record->at.id;
+    else if (offset < record->sample.stack.count &&
+             offset + sizeof(label) <= record->sample.stack.count)
+        memcpy(&label, record->sample.stack.items + offset, sizeof(label));
+    stack->label = (label_id)label;
+    stack->needed_bytes = MAX(stack->needed_bytes, MIN(offset, UINT32_MAX) + sizeof(label));
 }
 
 void collector_unwind(struct collector *collector, const struct record *record)
 {
     const struct record_sample *sample = &record->sample;
+    struct process *process = collector->find_process
+                                  ? collector->find_process(collector->context, record->at.pid)
+                                  : &collector->own;
     struct stack *stack = &collector->stack;
-    stack->depth = 0;
-    for (size_t i = 0; i < MIN(sample->chain_length, MAX_KERNEL_FRAMES); i++) {
-        // All but the first are return addresses.
-        if (sample->chain[i] < PERF_CONTEXT_MAX) {
-            stack->sites[stack->depth] = modules_site_at(
-                &collector->modules, modules_of_kind(&collector->modules, MODULE_KERNEL),
-                sample->chain[i] - (stack->depth > 0));
-            stack->depth++;
-        }
-    }
-    collector->tally.in_kernel += stack->depth > 0;
-    unwinder_walk(&collector->unwinder, sample, stack);
-}
+    bool has_copy = sample->registers.count && sample->stack.count && !sample->is_32_bit &&
+                    !collector->is_foreign;
+    // Without a chain, the sampled address is one.
+    struct words chain =
+        sample->chain.count || !sample->ip ? sample->chain : (struct words){&sample->ip, 1};
+    stack->depth = stack->label = 0;
+    take_kernel_frames(collector, &chain,
+                       (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER);
 
-name_id collector_label(struct collector *collector, struct thread *thread)
-{
-    const char *name = thread->name[0] ? thread->name : collector->program;
-    if (!thread->label)
-        thread->label = collector->threads_apart
-                            ? names_add(&collector->names, "%s-%d", name, thread->tid)
-                            : names_add(&collector->names, "%s", name);
-    return thread->label;
-}
-
-// Makes `key` the frame at `level` of the path that is being added.
-static void extend_path(struct collector *collector, size_t level, uint32_t key)
-{
-    node_id *path = collector->last_path.items;
-    if (level < collector->last_path.count &&
-        calltree_node(&collector->pending, path[level])->key == key)
-        return;
-    collector->last_path.count = level;
-    ARRAY_PUSH(collector->last_path,
-               calltree_child(&collector->pending, level ? path[level - 1] : 0, key));
-}
-
-// Adds label;mark;sites. `mark` may be NULL.
-static void add_path(struct collector *collector, name_id label, const char *mark,
-                     const struct stack *stack, uint64_t count)
-{
-    size_t level = 0;
-    extend_path(collector, level++, label | NAME_KEY);
-    if (mark)
-        extend_path(collector, level++,
-                    names_intern(&collector->names, mark, strlen(mark)) | NAME_KEY);
-    for (size_t i = stack->depth; i--;)
-        extend_path(collector, level++, stack->sites[i]);
-    calltree_node(&collector->pending, collector->last_path.items[level - 1])->count += count;
-    collector->tally.samples += count;
-}
-
-void collector_add_stack(struct collector *collector, name_id label, const struct stack *stack,
-                         uint64_t count)
-{
-    add_path(collector, label, stack->is_whole ? NULL : "[truncated]", stack, count);
-    *(stack->is_whole ? &collector->tally.whole : &collector->tally.truncated) += count;
-}
-
-void collector_add_gap(struct collector *collector, name_id label, enum gap gap, uint64_t count)
-{
-    static const char *const marks[GAP_KINDS] = {
-        [GAP_LOST] = "[lost]",
-        [GAP_THROTTLED] = "[throttled]",
-        [GAP_KERNEL] = "[kernel]",
-        [GAP_UNSAMPLED] = "[unsampled]",
-    };
-    if (!count)
-        return;
-    add_path(collector, label, marks[gap], &(struct stack){0}, count);
-    collector->tally.gaps[gap] += count;
-}
-
-static void name_sites(struct collector *collector, const struct calltree *tree,
-                       const struct module *only)
-{
-    ARRAY_EACH (node, tree->nodes) {
-        if (!(node->key & NAME_KEY) &&
-            (!only || modules_site(&collector->modules, node->key)->module == only))
-            namer_want(&collector->namer, node->key);
-    }
-    namer_run(&collector->namer);
-}
-
-struct naming {
-    struct collector *collector;
-    name_id kernel;
-};
-
-static node_id add_named_frames(void *context, struct calltree *into, node_id node, uint32_t key)
-{
-    const struct naming *naming = context;
-    if (key & NAME_KEY)
-        return calltree_child(into, node, key & ~NAME_KEY);
-    struct frames frames = namer_frames(&naming->collector->namer, key);
-    ARRAY_EACH (name, frames) {
-        // Nameless kernel frames say no more together than one does.
-        if (*name != naming->kernel || calltree_node(into, node)->key != naming->kernel)
-            node = calltree_child(into, node, *name);
-    }
-    return node;
-}
-
-// Reading the kernel's symbols costs as much as some 3,000 samples do, so a handful of kernel
-// samples in a profile of user code are left as [kernel].
-static bool is_kernel_worth_naming(const struct tally *tally)
-{
-    return tally->in_kernel >= 1000 ||
-           (tally->in_kernel >= 24 && tally->in_kernel * 10 >= tally->samples);
-}
-
-void collector_take(struct collector *collector, struct calltree *out)
-{
-    // Naming lets the rings be read, and those samples go to a new tree.
-    struct calltree taken = collector->pending;
-    collector->pending = (struct calltree){0};
-    collector->last_path.count = 0;
-
-    collector->namer.names_kernel |= is_kernel_worth_naming(&collector->tally);
-    name_sites(collector, &taken, NULL);
-    struct naming naming = {collector, names_add(&collector->names, "[kernel]")};
-    calltree_translate(&taken, out, add_named_frames, &naming);
-    calltree_clear(&taken);
-}
-
-void collector_unmap(struct collector *collector, size_t mapping)
-{
-    struct module *module = collector->maps.sorted.items[mapping].module;
-    maps_remove(&collector->maps, mapping);
-    if (!module || module->kind != MODULE_FILE)
-        return;
-    ARRAY_EACH (other, collector->maps.sorted) {
-        if (other->module == module)
-            return;
-    }
-    name_sites(collector, &collector->pending, module);
-    release_module(module);
+    struct tally *tally = &feed_of(collector, record)->tally;
+    size_t kernel_depth = stack->depth;
+    tally->samples++;
+    tally->in_kernel += kernel_depth > 0;
+    if (has_copy || (!chain.count && !collector->is_foreign))
+        unwinder_walk(&process->unwinder, sample, stack);
+    else
+        unwinder_follow(&process->unwinder, chain, stack);
+    // A kernel thread, or one that is nearly gone, has no user frames to miss.
+    stack->is_whole |= kernel_depth && stack->depth == kernel_depth && sample->chain.count;
+    if (collector->labels && *collector->labels)
+        read_label(collector, record);
 }

@@ -3,20 +3,64 @@
 #include "base/sys.h"
 #include "event/attr.h"
 
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
-int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu)
+bool perf_leaves_spare_fds(int fd)
 {
     const rlim_t spare_fds = 4;
-    int fd = (int)SYS(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
     struct rlimit limit;
-    if (fd >= 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-        (rlim_t)fd + spare_fds >= limit.rlim_cur) {
+    return getrlimit(RLIMIT_NOFILE, &limit) < 0 || (rlim_t)fd + spare_fds < limit.rlim_cur;
+}
+
+// Fields that an older kernel or a simple PMU refuses, and that we can do without.
+enum optional_field {
+    INHERIT_THREAD = 1, // from Linux 5.13; without it, records of other processes are skipped
+    EXCLUDE_GUEST = 2,
+    ALL_OPTIONAL = INHERIT_THREAD | EXCLUDE_GUEST,
+};
+
+static int perf_open_in_group(const struct perf_event_attr *wanted, pid_t tid, int cpu, int leader)
+{
+    int fd = -EINVAL;
+    for (unsigned without = 0; without <= ALL_OPTIONAL && (fd == -EINVAL || fd == -EOPNOTSUPP);
+         without++) {
+        struct perf_event_attr attr = *wanted;
+        attr.inherit_thread &= !(without & INHERIT_THREAD);
+        attr.exclude_guest &= !(without & EXCLUDE_GUEST);
+        fd = (int)SYS(SYS_perf_event_open, &attr, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+    }
+    if (fd >= 0 && !perf_leaves_spare_fds(fd)) {
         close(fd);
         return -EMFILE;
     }
     return fd;
+}
+
+int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+    return perf_open_in_group(attr, tid, cpu, -1);
+}
+
+int perf_open_event(struct event *event, const struct perf_event_attr *attr, pid_t tid, int cpu,
+                    int leader)
+{
+    struct perf_event_attr tried = *attr;
+    for (;;) {
+        int fd = perf_open_in_group(&tried, tid, cpu, leader);
+        if (fd == -EACCES && !tried.exclude_kernel && !event->names_levels &&
+            !event_needs_kernel(event)) {
+            tried.exclude_kernel = tried.exclude_hv = tried.exclude_callchain_kernel = 1;
+            event->attr.exclude_kernel = event->attr.exclude_hv =
+                event->attr.exclude_callchain_kernel = 1;
+        } else if ((fd == -EINVAL || fd == -EOPNOTSUPP) && event->most_precise &&
+                   tried.precise_ip) {
+            event->attr.precise_ip = --tried.precise_ip;
+        } else {
+            return fd;
+        }
+    }
 }
 
 int64_t perf_count(int fd)
@@ -44,7 +88,7 @@ int perf_ring_open(const struct perf_event_attr *attr, pid_t tid, int cpu, size_
 
     struct perf_ring *ring = NEW(struct perf_ring);
     ring->ring = (struct ring){
-        .layout = {ATTR_SAMPLE_FIELDS, attr_register_mask()},
+        .layouts = attr_cpu_layouts(),
         .head = (const uint64_t *)&control->data_head,
         .tail = (uint64_t *)&control->data_tail,
         .data = (const uint8_t *)control + getpagesize(),
@@ -76,7 +120,16 @@ int perf_open_into(const struct perf_ring *ring, const struct perf_event_attr *a
     return take_fd(&fd);
 }
 
-bool perf_ring_is_full(const struct perf_ring *ring, size_t record_bytes)
+void perf_ring_listen(const struct perf_ring *ring, int epoll, pid_t tid)
 {
+    epoll_ctl(epoll, EPOLL_CTL_ADD, ring->fd,
+              &(struct epoll_event){.events = EPOLLIN, .data.u64 = (uint64_t)tid});
+}
+
+bool perf_ring_add_to(struct perf_ring *ring, struct order *order, size_t record_bytes)
+{
+    if (!ring)
+        return false;
+    order_add(order, &ring->ring.stream);
     return ring_used_bytes(&ring->ring) + record_bytes >= ring->ring.data_bytes;
 }

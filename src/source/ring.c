@@ -28,9 +28,9 @@ static void prefetch_stack(const struct record *record)
 {
     const size_t line_bytes = 64;
     size_t bytes =
-        record->type == PERF_RECORD_SAMPLE ? MIN(record->sample.stack_bytes, 8 * KIB) : 0;
+        record->type == PERF_RECORD_SAMPLE ? MIN(record->sample.stack.count, 8 * KIB) : 0;
     for (size_t i = 0; i < bytes; i += line_bytes)
-        __builtin_prefetch(record->sample.stack + i);
+        __builtin_prefetch(record->sample.stack.items + i);
 }
 
 static bool next_record(struct stream *stream, bool consumed)
@@ -50,7 +50,7 @@ static bool next_record(struct stream *stream, bool consumed)
         // Nothing behind a broken header can be trusted.
         bool whole = size >= sizeof(*header) && size <= used;
         ring->record_bytes = whole ? size : used;
-        if (whole && record_decode(&ring->layout, contiguous(ring, offset, size), size,
+        if (whole && record_decode(ring->layouts, contiguous(ring, offset, size), size,
                                    &stream->record) == 0) {
             prefetch_stack(&stream->record);
             return true;

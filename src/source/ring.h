@@ -5,7 +5,7 @@
 
 struct ring {
     struct stream stream;
-    struct record_layout layout;
+    const struct layouts *layouts;
     const uint64_t *head; // bytes ever written
     uint64_t *tail;       // bytes ever released
     const uint8_t *data;

@@ -221,6 +221,7 @@ bool ticker_record(struct ticker *ticker, const siginfo_t *info, const ucontext_
 
     struct sample_start sample = {
         .header = {.type = PERF_RECORD_SAMPLE, .misc = PERF_RECORD_MISC_USER},
+        .id = ticker->label_place ? *ticker->label_place : 0,
         .pid = (uint32_t)sys_getpid(),
         .tid = (uint32_t)ticker->tid,
         .time_ns = clock_now_ns(),

@@ -35,7 +35,8 @@ struct ticker {
     int64_t first_weight_ns; // 0 after the first sample
     uintptr_t stack_bottom;
     uintptr_t stack_top;
-    char name[TICKER_NAME_BYTES]; // the thread's, as last recorded
+    char name[TICKER_NAME_BYTES];             // the thread's, as last recorded
+    _Atomic(volatile uint64_t *) label_place; // see process/labels.h; NULL until it has a label
     struct ticker_ring *writing;
     _Atomic(struct ticker_ring *) reading;
     atomic_ullong lost_ns;

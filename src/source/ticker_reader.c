@@ -27,10 +27,15 @@ static bool next_record(struct stream *stream, bool consumed)
 
 void ticker_reader_init(struct ticker_reader *reader, struct ticker *ticker)
 {
+    static struct record_layout layout;
+    static const struct layouts layouts = {.usual = &layout};
+    layout = *attr_cpu_layouts()->usual;
+    layout.sample_type |= PERF_SAMPLE_PERIOD;
+    layout.id_is_label = true;
     *reader = (struct ticker_reader){
         .stream.next = next_record,
         .ticker = ticker,
-        .ring.layout = {ATTR_SAMPLE_FIELDS | PERF_SAMPLE_PERIOD, attr_register_mask()},
+        .ring.layouts = &layouts,
         .ring.size_shift = TICKER_SIZE_SHIFT,
     };
     ring_init(&reader->ring);

@@ -17,15 +17,20 @@ static bool has_id(const struct image *image, const void *id, size_t id_bytes)
            memcmp(found, id, id_bytes) == 0;
 }
 
+char *debug_files_hex(const void *id, size_t id_bytes)
+{
+    char *hex = must_alloc(2 * id_bytes + 1, 1);
+    for (size_t i = 0; i < id_bytes; i++)
+        snprintf(hex + 2 * i, 3, "%02x", ((const uint8_t *)id)[i]);
+    return hex;
+}
+
 struct image *debug_files_by_id(const void *id, size_t id_bytes, const char *path,
                                 const char *cache)
 {
-    char hex[2 * MAX_ID_BYTES + 1];
     if (id_bytes < 2 || id_bytes > MAX_ID_BYTES)
         return NULL;
-    for (size_t i = 0; i < id_bytes; i++)
-        snprintf(hex + 2 * i, 3, "%02x", ((const uint8_t *)id)[i]);
-
+    AUTO_FREE char *hex = debug_files_hex(id, id_bytes);
     AUTO_FREE char *installed = must_format(DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
     AUTO_FREE char *cached = cache ? must_format("%s/%s/debuginfo", cache, hex) : NULL;
     const char *const paths[] = {path, installed, cached};

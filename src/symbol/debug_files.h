@@ -19,5 +19,8 @@ void debug_files_destroy(struct debug_files *files);
 struct image *debug_files_by_id(const void *id, size_t id_bytes, const char *path,
                                 const char *cache);
 
+// A build id in hexadecimal. The caller frees it.
+char *debug_files_hex(const void *id, size_t id_bytes);
+
 // debuginfod's folder for this environment, or NULL. The caller frees it.
 char *debug_files_cache(char *const *environment);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/lines.h"
-#include "config/value.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -59,6 +59,18 @@ void listing_read_kernel(struct listing *listing, const char *path, const struct
     }
 }
 
+uint64_t listing_kernel_start(void)
+{
+    // Some kernels list their per-CPU variables first.
+    AUTO_FCLOSE FILE *symbols = fopen("/proc/kallsyms", "re");
+    char line[512];
+    for (int i = 0; symbols && i < 4000 && fgets(line, sizeof(line), symbols); i++) {
+        if (text_ends_with(line, " _text\n"))
+            return strtoull(line, NULL, 16);
+    }
+    return 0;
+}
+
 static bool read_hex(char **text, uint64_t *out)
 {
     char *start = *text;
@@ -74,7 +86,7 @@ static void read_jit_line(void *context, char *line, UNUSED size_t length)
     if (!read_hex(&line, &start) || !read_hex(&line, &size))
         return;
     const char *name = line;
-    size_t name_length = value_trim(&name, strlen(name));
+    size_t name_length = text_trim(&name, strlen(name));
     add(context, start, size, name, name_length);
 }
 

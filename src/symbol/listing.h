@@ -18,6 +18,9 @@ struct listing {
 // Reads a file like /proc/kallsyms, which takes the kernel tens of milliseconds to write.
 void listing_read_kernel(struct listing *listing, const char *path, const struct pacer *pacer);
 
+// Where the running kernel's code starts; 0 if that is hidden.
+uint64_t listing_kernel_start(void);
+
 // Reads what was added to a JIT map since the last call. Anyone can write to /tmp, so the file must
 // belong to this user or root, and it must have changed since `not_before_ns` to be this process's.
 void listing_read_jit(struct listing *listing, const char *path, int64_t not_before_ns);

@@ -195,7 +195,7 @@ static void name_in_kernel(struct namer *namer, struct lookups lookups)
     if (namer->names_kernel && !namer->kernel.read_to)
         listing_read_kernel(&namer->kernel, "/proc/kallsyms", &namer->pacer);
     ARRAY_EACH (lookup, lookups) {
-        const char *symbol = listing_find(&namer->kernel, lookup->address);
+        const char *symbol = listing_find(&namer->kernel, lookup->address + namer->kernel_shift);
         AUTO_FREE char *name = symbol ? demangle(symbol, true) : NULL;
         assign_one(namer, lookup->site,
                    name ? names_add(namer->names, "%s_[k]", name)
@@ -210,11 +210,17 @@ bool namer_can_revise(struct namer *namer)
     return namer->has_stand_ins && namer->jit.symbols.count;
 }
 
-static void name_in_jit(struct namer *namer, struct lookups lookups)
+static void name_in_jit(struct namer *namer, const struct module *module, struct lookups lookups)
 {
+    if (namer->is_recording) {
+        listing_clear(&namer->jit);
+        namer->pid = module->pid;
+    }
     namer_can_revise(namer);
     listing_match(&namer->jit, lookups);
     ARRAY_EACH (lookup, lookups) {
+        if (!lookup->symbol.name && namer->is_recording)
+            lookup->symbol.name = "[jit]";
         namer->has_stand_ins |= !lookup->symbol.name;
         assign_one(namer, lookup->site,
                    lookup->symbol.name
@@ -246,7 +252,7 @@ static void name_batch(struct namer *namer, struct module *module, struct lookup
     } else if (module->kind == MODULE_KERNEL) {
         name_in_kernel(namer, lookups);
     } else if (module->kind == MODULE_JIT) {
-        name_in_jit(namer, lookups);
+        name_in_jit(namer, module, lookups);
     } else {
         ARRAY_EACH (lookup, lookups)
             assign_one(namer, lookup->site, names_add(namer->names, "%s", module->path));

@@ -26,6 +26,8 @@ struct namer {
     struct pacer pacer;
     // Until this is set, kernel frames are all named [kernel].
     bool names_kernel;
+    uint64_t kernel_shift; // from a recording's kernel addresses to today's
+    bool is_recording;     // so the JIT maps are as complete as they will be
 
     ARRAY(struct site_names) by_site;
     ARRAY(name_id) pool;

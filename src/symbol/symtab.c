@@ -1,6 +1,9 @@
 #include "symbol/symtab.h"
 
+#include "symbol/demangle.h"
 #include "unwind/code.h"
+
+static const uint32_t TABLE_TYPES[] = {SHT_SYMTAB, SHT_DYNSYM};
 
 static size_t unversioned_length(const char *name)
 {
@@ -64,14 +67,43 @@ static Elf_Data *next_of_type(Elf *elf, uint32_t type, Elf_Scn **section, GElf_S
 
 void symtab_match(const struct image *image, struct lookups lookups)
 {
-    static const uint32_t types[] = {SHT_SYMTAB, SHT_DYNSYM};
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
+    for (size_t i = 0; i < COUNT_OF(TABLE_TYPES); i++) {
         Elf_Scn *section = NULL;
         GElf_Shdr header;
-        Elf_Data *entries = next_of_type(image->elf, types[i], &section, &header);
+        Elf_Data *entries = next_of_type(image->elf, TABLE_TYPES[i], &section, &header);
         if (entries)
             match_table(image->elf, entries, header.sh_link, lookups);
     }
+}
+
+static bool is_called(const char *symbol, const char *name)
+{
+    if (!symbol)
+        return false;
+    if (unversioned_length(symbol) == strlen(name) && strncmp(symbol, name, strlen(name)) == 0)
+        return true;
+    // Only a symbol that holds the name's last part is worth demangling.
+    const char *colon = strrchr(name, ':');
+    AUTO_FREE char *plain = symbol[0] == '_' && strstr(symbol, colon ? colon + 1 : name)
+                                ? demangle(symbol, false)
+                                : NULL;
+    return plain && strcmp(plain, name) == 0 && !strchr(symbol, '.');
+}
+
+bool symtab_find(const struct image *image, const char *name, GElf_Sym *out)
+{
+    for (size_t i = 0; i < COUNT_OF(TABLE_TYPES); i++) {
+        Elf_Scn *section = NULL;
+        GElf_Shdr header;
+        Elf_Data *entries = next_of_type(image->elf, TABLE_TYPES[i], &section, &header);
+        for (int index = 0; entries && gelf_getsym(entries, index, out); index++) {
+            int type = GELF_ST_TYPE(out->st_info);
+            if (out->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_OBJECT) &&
+                is_called(elf_strptr(image->elf, header.sh_link, out->st_name), name))
+                return true;
+        }
+    }
+    return false;
 }
 
 static const char *symbol_name(Elf *elf, size_t table, size_t index)

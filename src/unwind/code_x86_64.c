@@ -24,6 +24,51 @@ bool code_follows_call(const struct image *image, uint64_t address)
     return false;
 }
 
+static uint64_t signed_32(const uint8_t *bytes)
+{
+    int32_t value;
+    memcpy(&value, bytes, sizeof(value));
+    return (uint64_t)(int64_t)value;
+}
+
+uint64_t code_call_target(const struct image *image, uint64_t address)
+{
+    size_t size;
+    const uint8_t *code = image_bytes_at(image, address - 5, &size);
+    return size >= 5 && code[0] == CALL_RELATIVE ? address + signed_32(code + 1) : 0;
+}
+
+uint64_t code_local_bytes(const struct image *image, uint64_t function_start)
+{
+    const size_t longest_prologue = 64;
+    size_t size;
+    const uint8_t *code = image_bytes_at(image, function_start, &size);
+    for (size_t at = 0; at + 7 <= MIN(size, longest_prologue); at++) {
+        if (memcmp(code + at, "\x48\x83\xec", 3) == 0) // sub $byte, %rsp
+            return code[at + 3];
+        if (memcmp(code + at, "\x48\x81\xec", 3) == 0) // sub $long, %rsp
+            return signed_32(code + at + 3);
+        if (memcmp(code + at, "\x48\x83\xc4\x80", 4) == 0) // add $-128, %rsp
+            return 128;
+    }
+    return 0;
+}
+
+bool code_grows_frame(const struct image *image, uint64_t function_start, uint64_t address)
+{
+    size_t size;
+    const uint8_t *code = image_bytes_at(image, function_start, &size);
+    for (size_t at = 0; at + 3 <= MIN(size, address - function_start); at++) {
+        // "sub %reg, %rsp" or "mov %reg, %rsp", and "and $mask, %rsp".
+        bool is_wide = (code[at] & 0xfb) == 0x48;
+        bool from_register =
+            (code[at + 1] == 0x29 || code[at + 1] == 0x89) && (code[at + 2] & 0xc7) == 0xc4;
+        if (is_wide && (from_register || ((code[at + 1] & 0xfd) == 0x81 && code[at + 2] == 0xe4)))
+            return true;
+    }
+    return false;
+}
+
 bool code_is_at_clone(const struct image *image, uint64_t address)
 {
     // mov $number, %eax; syscall. Then a test, two jumps and the parent's ret.
@@ -42,16 +87,14 @@ bool code_is_at_clone(const struct image *image, uint64_t address)
 uint64_t code_plt_slot(const struct image *image, uint64_t address)
 {
     static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
-    int32_t distance;
     size_t size;
     const uint8_t *code = image_bytes_at(image, address, &size);
-    if (size < sizeof(endbr64) + 3 + sizeof(distance))
+    if (size < sizeof(endbr64) + 3 + sizeof(int32_t))
         return 0;
 
     size_t at = memcmp(code, endbr64, sizeof(endbr64)) == 0 ? sizeof(endbr64) : 0;
     at += code[at] == BOUND_PREFIX;
     if (code[at] != GROUP_5 || code[at + 1] != JUMP_RIP_RELATIVE)
         return 0;
-    memcpy(&distance, code + at + 2, sizeof(distance));
-    return address + at + 2 + sizeof(distance) + (uint64_t)(int64_t)distance;
+    return address + at + 2 + sizeof(int32_t) + signed_32(code + at + 2);
 }

@@ -94,7 +94,7 @@ static void learn(void *context)
     struct lesson *lesson = context;
     struct site *site = &lesson->site;
     site->module = maps_resolve(lesson->maps, lesson->pc - lesson->is_return, &site->address);
-    if (site->module->kind == MODULE_UNKNOWN)
+    if (site->module->kind == MODULE_UNKNOWN || site->module->kind == MODULE_MARK)
         return;
     lesson->rule.kind = RULE_DEAD_END;
 

@@ -1,6 +1,7 @@
 #include "unwind/unwinder.h"
 
 #include "unwind/cfi.h"
+#include "unwind/lost_frame.h"
 #include "unwind/rule.h"
 
 #define WORD sizeof(uint64_t)
@@ -34,8 +35,8 @@ static bool read_word(void *context, uint64_t address, uint64_t *out)
 {
     struct walk *walk = context;
     uint64_t offset = address - walk->stack->sp;
-    if (offset < walk->sample->stack_bytes && offset + WORD <= walk->sample->stack_bytes) {
-        memcpy(out, walk->sample->stack + offset, WORD);
+    if (offset < walk->sample->stack.count && offset + WORD <= walk->sample->stack.count) {
+        memcpy(out, walk->sample->stack.items + offset, WORD);
         return true;
     }
     if (address > walk->stack->sp)
@@ -78,7 +79,8 @@ static inline bool sampled(const struct record_sample *sample, int perf_number, 
 {
     uint64_t bit = REGISTER_BIT(perf_number);
     bool has = sample->register_mask & bit;
-    *out = has ? sample->registers[__builtin_popcountll(sample->register_mask & (bit - 1))] : 0;
+    *out =
+        has ? sample->registers.items[__builtin_popcountll(sample->register_mask & (bit - 1))] : 0;
     return has;
 }
 
@@ -163,7 +165,13 @@ static enum step walk_frames(struct walk *walk, bool use_rules)
         union rule rule = rule_for(walk->unwinder, frame);
         if (rule.kind == RULE_NOT_A_FRAME && frame.is_return)
             break;
+        if (stack->pcs)
+            stack->pcs[depth] = frame.pc - frame.is_return;
         stack->sites[depth++] = rule.site;
+        if (rule.kind == RULE_FROM_FP && !frame.fp &&
+            !(walk->sample->register_mask & REGISTER_BIT(CPU_PERF_FP)))
+            frame.fp =
+                find_lost_frame_pointer(walk->unwinder->maps, rule.site, frame.sp, read_word, walk);
 
         if (use_rules && rule.kind <= RULE_FROM_FP) {
             uint64_t cfa =
@@ -185,7 +193,7 @@ void unwinder_walk(struct unwinder *unwinder, const struct record_sample *sample
 {
     stack->is_whole = false;
     stack->needed_bytes = 0;
-    if (!sample->registers)
+    if (!sample->registers.count)
         return;
     if (unwinder->generation != unwinder->maps->generation)
         unwinder_clear(unwinder);
@@ -203,6 +211,39 @@ void unwinder_walk(struct unwinder *unwinder, const struct record_sample *sample
         last = walk_frames(&walk, round == 0);
     }
     stack->is_whole = last == STEP_OUTERMOST;
+}
+
+void unwinder_follow(struct unwinder *unwinder, struct words chain, struct stack *stack)
+{
+    if (unwinder->generation != unwinder->maps->generation)
+        unwinder_clear(unwinder);
+    stack->is_whole = false;
+    // A chain that has run off its frame pointers ends in nulls.
+    for (size_t i = 0; i < chain.count && chain.items[i] && chain.items[i] < PERF_CONTEXT_MAX &&
+                       stack->depth < STACK_MAX_FRAMES;
+         i++) {
+        union rule rule = rule_for(unwinder, (struct frame){.pc = chain.items[i] - (i > 0)});
+        stack->sites[stack->depth++] = rule.site;
+        // A file of ours has said so itself if frames are missing.
+        stack->is_whole =
+            rule.kind == RULE_OUTERMOST ||
+            modules_site(unwinder->maps->modules, rule.site)->module->kind == MODULE_MARK;
+    }
+}
+
+struct stack stack_copy(const struct stack *stack)
+{
+    struct stack copy = *stack;
+    copy.sites = must_copy(stack->sites, stack->depth * sizeof(*stack->sites));
+    copy.pcs = stack->pcs ? must_copy(stack->pcs, stack->depth * sizeof(*stack->pcs)) : NULL;
+    return copy;
+}
+
+void stack_free(struct stack *stack)
+{
+    free(stack->sites);
+    free(stack->pcs);
+    *stack = (struct stack){0};
 }
 
 void unwinder_clear(struct unwinder *unwinder)

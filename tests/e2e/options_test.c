@@ -189,8 +189,10 @@ TEST(a_setuid_program_is_left_alone)
 {
     require_root();
     // The loader ignores such a preload by itself, so the program is linked to the library.
-    compile("plain", TEXT("cc -Wl,--no-as-needed %s", test_built("libselfprof.so")),
-            "programs/basics.c");
+    compile(
+        "plain",
+        TEXT("cc -Wl,--no-as-needed,-rpath,%s %s", test_built(""), test_built("libselfprof.so")),
+        "programs/basics.c");
     SHELL("cp plain privileged && chmod 4755 privileged");
     struct outcome outcome =
         RUN(AS_USER, "SELFPROF_OUTPUT=a ./plain hot && SELFPROF_OUTPUT=b ./privileged hot");

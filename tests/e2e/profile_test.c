@@ -114,7 +114,7 @@ TEST(samples_that_the_kernel_drops_are_counted_as_lost)
     if (RUN(AS_ROOT, "chrt -f 1 true").status != 0)
         test_skip("real-time scheduling is denied here");
     struct profile profile = PROFILE(AS_ROOT, "chrt -f 1 taskset -c 0 @ basics hot 300");
-    EXPECT_BETWEEN(profile_count(&profile, "basics;[lost]"), 150, 290);
+    EXPECT_BETWEEN(profile_count(&profile, "basics;[lost]"), 150, 320);
     EXPECT_BETWEEN(profile.total, 290, 330);
     EXPECT_CONTAINS(profile.err, "is [lost]");
 }

@@ -78,7 +78,7 @@ SCENARIO(look_around)
 
 SCENARIO(version)
 {
-    puts(selfprof_version ? selfprof_version() : "none");
+    puts(selfprof_version() ? selfprof_version() : "none");
 }
 
 static long helper_switches(void)

@@ -18,7 +18,7 @@ static uint64_t sampled_register(int dwarf_number)
 {
     for (int i = 0; i < CPU_REG_COUNT; i++) {
         if (CPU_REGISTERS[i].dwarf == dwarf_number)
-            return current_sample->registers[i];
+            return current_sample->registers.items[i];
     }
     return 0;
 }
@@ -35,8 +35,8 @@ static int access_mem(UNUSED unw_addr_space_t space, unw_word_t address, unw_wor
 {
     const uint64_t near_stack = 8 * MIB;
     uint64_t offset = address - sampled_register(CPU_REG_SP);
-    if (offset < current_sample->stack_bytes) {
-        memcpy(value, current_sample->stack + offset, sizeof(*value));
+    if (offset < current_sample->stack.count) {
+        memcpy(value, current_sample->stack.items + offset, sizeof(*value));
         return 0;
     }
     struct iovec to = {value, sizeof(*value)};
@@ -49,10 +49,10 @@ static void keep(void *context, struct stream *from)
 {
     struct capture *capture = context;
     struct record_sample sample = from->record.sample;
-    if (from->record.type != PERF_RECORD_SAMPLE || !sample.registers)
+    if (from->record.type != PERF_RECORD_SAMPLE || !sample.registers.count)
         return;
-    sample.registers = must_copy(sample.registers, CPU_REG_COUNT * sizeof(uint64_t));
-    sample.stack = must_copy(sample.stack, sample.stack_bytes);
+    sample.registers.items = must_copy(sample.registers.items, CPU_REG_COUNT * sizeof(uint64_t));
+    sample.stack.items = must_copy(sample.stack.items, sample.stack.count);
     ARRAY_PUSH(capture->samples, sample);
 }
 
@@ -107,8 +107,8 @@ void capture_end(struct capture *capture)
     _UPT_destroy(capture->remote);
     unw_destroy_addr_space(capture->space);
     ARRAY_EACH (sample, capture->samples) {
-        free((void *)sample->registers);
-        free((void *)sample->stack);
+        free((void *)sample->registers.items);
+        free((void *)sample->stack.items);
     }
     ARRAY_FREE(capture->samples);
     ARRAY_EACH (module, capture->modules.all)

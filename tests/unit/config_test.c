@@ -1,6 +1,8 @@
 #include "config/pattern.h"
 #include "support/test.h"
 
+#include <signal.h>
+
 static struct config config;
 static struct error err;
 
@@ -31,6 +33,19 @@ TEST(a_bad_rate_names_the_variable_and_what_it_takes)
         EXPECT(read_one(TEXT("SELFPROF_FREQ=%s", bad[i])) < 0);
         EXPECT_CONTAINS(err.text, TEXT("SELFPROF_FREQ=%s: it takes a rate from 1 to 100k", bad[i]));
     }
+}
+
+TEST(times_and_signals_are_taken_as_people_type_them)
+{
+    static const char *const ninety_seconds[] = {"90",   "90s",     " 90 SEC",
+                                                 "1.5m", "1.5 min", "90000ms"};
+    for (size_t i = 0; i < COUNT_OF(ninety_seconds); i++) {
+        EXPECT_EQUAL(read_one(TEXT("SELFPROF_INTERVAL=%s", ninety_seconds[i])), 0);
+        EXPECT_EQUAL(config.interval_ns, 90e9);
+    }
+    EXPECT(read_one("SELFPROF_INTERVAL=1ms") < 0 && read_one("SELFPROF_DELAY=soon") < 0);
+    EXPECT(read_one("SELFPROF_SIGNAL=usr2") == 0 && config.signal == SIGUSR2);
+    EXPECT(read_one("SELFPROF_SIGNAL=SEGV") < 0 && read_one("SELFPROF_PERIOD=1.5") < 0);
 }
 
 TEST(flags_take_words_in_any_case)
@@ -74,7 +89,7 @@ TEST(patterns_expand_within_the_runs_folder)
 {
     struct run run = {
         .first_pid = 10, .start_ns = INT64_C(1709251199) * 1000000000, .folder = "/start"};
-    struct pattern_values values = {&run, 12, "app", (char *[]){"RANK=3", NULL}};
+    struct pattern_values values = {&run, 12, "app", (char *[]){"RANK=3", NULL}, .interval = 1};
     char path[PATH_MAX];
     EXPECT_EQUAL(pattern_expand("%e/%r.%p.%q{RANK}.%t.100%%", &values, path, &err), 0);
     EXPECT_TEXT(path, "/start/app/10.12.3.20240229T235959Z.100%");

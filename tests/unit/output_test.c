@@ -67,7 +67,8 @@ static void append(struct run_file *file, const char *frames, uint64_t count)
     struct stacks stacks = {0};
     struct error err;
     add_stack(&stacks, frames, count);
-    REQUIRE(run_file_append(file, &stacks.tree, &stacks.names, &err) == 0);
+    struct addition addition = run_file_folded(&stacks.tree, &stacks.names);
+    REQUIRE(run_file_append(file, &addition, &err) == 0);
     clear(&stacks);
 }
 

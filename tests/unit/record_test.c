@@ -5,10 +5,11 @@
 #define HEADER(type, words) ((uint64_t)(type) | (uint64_t)(words)*8 << 48)
 #define PAIR(low, high) ((uint64_t)(low) | (uint64_t)(high) << 32)
 
-static const struct record_layout LAYOUT = {
+static const struct record_layout FIELDS = {
     PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_STREAM_ID |
         PERF_SAMPLE_CPU | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-    0x5};
+    .register_mask = 0x5, .has_sample_id = true};
+static const struct layouts LAYOUT = {.usual = &FIELDS};
 
 static const uint64_t SAMPLE[] = {
     HEADER(PERF_RECORD_SAMPLE, 16), 41,  PAIR(10, 11), 1234, 42,  3,   2, 0xa, 0xb,
@@ -20,9 +21,9 @@ TEST(a_sample_is_decoded_field_by_field)
     REQUIRE(record_decode(&LAYOUT, SAMPLE, sizeof(SAMPLE), &record) == 0);
     EXPECT(record.at.id == 41 && record.at.stream_id == 42 && record.at.cpu == 3);
     EXPECT(record.at.pid == 10 && record.at.tid == 11 && record.at.time_ns == 1234);
-    EXPECT(record.sample.chain_length == 2 && record.sample.chain[1] == 0xb);
-    EXPECT(record.sample.registers[1] == 0xd);
-    EXPECT(record.sample.stack_bytes == 8 && record.sample.stack[0] == 0xe);
+    EXPECT(record.sample.chain.count == 2 && record.sample.chain.items[1] == 0xb);
+    EXPECT(record.sample.registers.items[1] == 0xd);
+    EXPECT(record.sample.stack.count == 8 && record.sample.stack.items[0] == 0xe);
 }
 
 TEST(a_record_that_is_cut_short_is_refused)
@@ -73,9 +74,11 @@ static void expect_next_time(void *last_ns, struct stream *from)
 
 TEST(records_of_many_rings_come_in_time_order_up_to_the_horizon)
 {
+    static const struct record_layout layout = {.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME};
+    static const struct layouts layouts = {.usual = &layout};
     static struct fake_ring fakes[5];
     for (struct fake_ring *fake = fakes; fake < fakes + COUNT_OF(fakes); fake++) {
-        fake->ring = (struct ring){.layout = {PERF_SAMPLE_TID | PERF_SAMPLE_TIME, 0},
+        fake->ring = (struct ring){.layouts = &layouts,
                                    .head = &fake->head,
                                    .tail = &fake->tail,
                                    .data = (uint8_t *)fake->words,
@@ -105,15 +108,17 @@ TEST(records_of_many_rings_come_in_time_order_up_to_the_horizon)
 TEST(lost_samples_and_throttled_spans_are_charged_to_their_thread)
 {
     struct collector *collector = collector_create(&(struct config){.period_ns = 10});
-    const struct record records[] = {
+    struct record records[] = {
         {.type = PERF_RECORD_THROTTLE, .at = {.tid = 1, .time_ns = 100, .stream_id = 7}},
         {.type = PERF_RECORD_THROTTLE, .at = {.tid = 2, .time_ns = 110, .stream_id = 8}},
         {.type = PERF_RECORD_UNTHROTTLE, .at = {.tid = 1, .time_ns = 130, .stream_id = 7}},
         {.type = PERF_RECORD_UNTHROTTLE, .at = {.tid = 1, .time_ns = 900, .stream_id = 7}},
         {.type = PERF_RECORD_LOST, .at = {.tid = 1}, .lost = 5},
     };
-    for (size_t i = 0; i < COUNT_OF(records); i++)
+    for (size_t i = 0; i < COUNT_OF(records); i++) {
+        records[i].layout = &FIELDS;
         record_dispatch(&collector->sink, &records[i]);
+    }
     EXPECT_EQUAL(threads_get(&collector->threads, 1)->throttled_ns, 30);
     EXPECT_EQUAL(threads_get(&collector->threads, 1)->lost, 5);
     EXPECT_EQUAL(threads_get(&collector->threads, 2)->throttled_ns, 0);
