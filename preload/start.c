@@ -82,9 +82,11 @@ static bool start(void)
         return false;
     signals_init();
     threads_init();
-    if (!session_begin(spawn))
-        return false;
     signals_cover_all();
+    if (!session_begin(spawn)) {
+        signals_uncover_all();
+        return false;
+    }
     forks_init();
     // The first to be registered is the last to run: after every destructor.
     on_exit(end_at_exit, NULL);

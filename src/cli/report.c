@@ -104,7 +104,8 @@ static bool read_input(struct report *report, const char *path)
     if (!source_open(path, &source))
         return false;
     bool is_whole = true;
-    if (source_is_perf_data(&source)) {
+    // An empty profile is a valid one, but perf leaves an empty file when it fails.
+    if (source_is_perf_data(&source) || (!source.start_bytes && pattern_is_perf_data(path))) {
         is_whole = fold_perf_data(report, &source);
     } else if (folded_import(source.fd, source.start, source.start_bytes, &report->tree,
                              &report->names, &err) < 0) {

@@ -84,6 +84,11 @@ bool probe_take(struct sampler *sampler, struct watch *watch, const struct recor
     return true;
 }
 
+bool probe_has_sample(const struct watch *watch)
+{
+    return watch->probe && watch->probe->has_sample;
+}
+
 static void add_witnessed(struct sampler *sampler, struct witness *witness, uint64_t count)
 {
     if (!witness->stack.sites)

@@ -241,6 +241,9 @@ void review_process(struct sampler *sampler, bool is_final)
             waits_settle(sampler, watch, now_ns);
             review_settle(sampler, watch);
         }
+        // Or its sample would turn up in the interval in which the thread ends.
+        if (watch->ring && probe_has_sample(watch))
+            probe_finish(sampler, watch, rest_ns(sampler, watch) % period_ns);
         waits_pay(sampler, watch);
         waiting_ns += MAX(rest_ns(sampler, watch), 0);
     }

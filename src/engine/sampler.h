@@ -166,6 +166,7 @@ void cover_close_shared(struct sampler *sampler, bool all);
 void probe_start(struct sampler *sampler, struct watch *watch, unsigned odds);
 // True if the sample was the probe's, which keeps it.
 bool probe_take(struct sampler *sampler, struct watch *watch, const struct record *record);
+bool probe_has_sample(const struct watch *watch);
 // Decides whether the probe counts, given the thread's time that no sample stands for.
 void probe_finish(struct sampler *sampler, struct watch *watch, int64_t rest_ns);
 void probe_discard(struct sampler *sampler, struct watch *watch);

@@ -22,7 +22,8 @@ static void warn_of_gaps(struct message *warnings, const struct tally *tally, bo
         {MARK_LOST, 1,
          counts_events ? "raise SELFPROF_PERIOD or `ulimit -l`"
                        : "lower SELFPROF_FREQ or raise `ulimit -l`"},
-        {MARK_THROTTLED, 1, "sample less often or raise kernel.perf_event_max_sample_rate"},
+        {MARK_THROTTLED, counts_events ? 0 : 1,
+         "sample less often or raise kernel.perf_event_max_sample_rate"},
         {MARK_KERNEL, 20, "this user may not sample there; " PERF_ADVICE},
         {MARK_UNSAMPLED, 20,
          "it is in threads that end too soon, or that only perf events can reach"},

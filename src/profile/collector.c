@@ -62,14 +62,14 @@ static void on_task(void *context, const struct record *record)
 }
 
 // In this process, clocks and counters will tell how much is missing, and the records only why.
-// A recording has nothing but the records.
+// A recording has nothing but the records, and a counter stops while it is throttled.
 static void note_trouble(struct collector *collector, const struct record *record, enum mark mark,
                          uint64_t count)
 {
     struct feed *feed = feed_of(collector, record);
     feed->trouble = mark;
     feed->troubled_tid = record->at.tid;
-    if (collector->find_process)
+    if (collector->find_process || (mark == MARK_THROTTLED && record->layout->feed != FEED_CPU))
         collector_add_gap(collector, record->layout->feed,
                           threads_get(&collector->threads, record->at.tid), mark, count);
 }

@@ -12,8 +12,8 @@ uint64_t code_call_target(const struct image *image, uint64_t address);
 // since the child must not follow it; the parent still has its return address on top of the stack.
 bool code_is_at_clone(const struct image *image, uint64_t address);
 
-// The room that a function's prologue makes for its variables, or 0.
-uint64_t code_local_bytes(const struct image *image, uint64_t function_start);
+// The room that a function has made for its variables by `address`, or 0.
+uint64_t code_local_bytes(const struct image *image, uint64_t function_start, uint64_t address);
 
 // Whether the function may move its stack pointer by a computed amount before `address`.
 bool code_grows_frame(const struct image *image, uint64_t function_start, uint64_t address);

@@ -38,12 +38,13 @@ uint64_t code_call_target(const struct image *image, uint64_t address)
     return size >= 5 && code[0] == CALL_RELATIVE ? address + signed_32(code + 1) : 0;
 }
 
-uint64_t code_local_bytes(const struct image *image, uint64_t function_start)
+uint64_t code_local_bytes(const struct image *image, uint64_t function_start, uint64_t address)
 {
     const size_t longest_prologue = 64;
     size_t size;
     const uint8_t *code = image_bytes_at(image, function_start, &size);
-    for (size_t at = 0; at + 7 <= MIN(size, longest_prologue); at++) {
+    for (size_t at = 0; at + 7 <= size && at < MIN(address - function_start, longest_prologue);
+         at++) {
         if (memcmp(code + at, "\x48\x83\xec", 3) == 0) // sub $byte, %rsp
             return code[at + 3];
         if (memcmp(code + at, "\x48\x81\xec", 3) == 0) // sub $long, %rsp

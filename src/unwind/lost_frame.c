@@ -36,7 +36,7 @@ static void run_search(void *context)
     uint64_t start = search->site.function_start;
     uint64_t address;
 
-    uint64_t above_locals = search->sp + code_local_bytes(image, start);
+    uint64_t above_locals = search->sp + code_local_bytes(image, start, search->site.address);
     // Right above the variables of a frame of fixed size, every word is in use, so any call will
     // do. Anywhere else it has to be a call to this very function.
     uint64_t trusted_end = code_grows_frame(image, start, search->site.address)

@@ -56,7 +56,8 @@ TEST(our_perf_data_folds_to_the_same_profile)
 TEST(perf_shows_our_stacks_from_a_far_smaller_file)
 {
     enum mode mode = require_perf_tool();
-    RUN(mode, "SELFPROF_OUTPUT=ours.data @ forks plain; perf record -q -F 997 -e task-clock:u "
+    RUN(mode, "SELFPROF_OUTPUT=ours.data @ forks plain; perf record -q --user-callchains -F 997 -e "
+              "task-clock:u "
               "--call-graph dwarf -o theirs.data forks plain");
     EXPECT(size_of("ours.data") * 20 < size_of("theirs.data"));
     struct outcome script =
@@ -98,10 +99,11 @@ TEST(perfs_stack_copies_are_unwound_with_every_sample_kept)
 {
     enum mode mode = require_perf_tool();
     SHELL("cp %s .", test_source("tests/fixtures/work.py"));
-    RUN(mode,
-        "perf record -q -F 997 -e task-clock:u --call-graph dwarf -o file.data sh -c "
-        "'/usr/bin/python3 work.py 10; forks plain'; "
-        "perf record -q -F 997 -e task-clock:u --call-graph dwarf -o - forks plain > pipe.data");
+    RUN(mode, "perf record -q --user-callchains -F 997 -e task-clock:u --call-graph dwarf -o "
+              "file.data sh -c "
+              "'/usr/bin/python3 work.py 10; forks plain'; "
+              "perf record -q --user-callchains -F 997 -e task-clock:u --call-graph dwarf -o - "
+              "forks plain > pipe.data");
     struct profile profile = report("file.data");
     double theirs = strtod(
         RUN(mode, "perf script -i file.data --no-inline -F ip,sym | grep -c ' _start$'").out, NULL);
@@ -122,7 +124,7 @@ TEST(the_first_event_with_samples_is_folded_and_the_others_are_named)
     enum mode mode = require_perf_tool();
     compile("framed", "cc -fno-omit-frame-pointer", "programs/events.c");
     RUN(mode,
-        "perf record -q -g -e "
+        "perf record -q --user-callchains -g -e "
         "alignment-faults:u,page-faults/period=50/u,task-clock/period=1000000/u ./framed mixed");
     struct profile faults = report("perf.data");
     EXPECT_BETWEEN(profile_count(&faults, "main;scenario_mixed;fault_pages"), 19600, 20400);
@@ -137,8 +139,10 @@ TEST(the_first_event_with_samples_is_folded_and_the_others_are_named)
 TEST(group_reads_and_real_lost_records_are_decoded)
 {
     enum mode mode = require_perf_tool();
-    RUN(mode, "perf record -q -o group.data -e '{task-clock,page-faults}:Su' basics hot; "
-              "taskset -c 0 perf record -q -o lost.data -m 8 -e page-faults:u -c 1 --call-graph "
+    RUN(mode, "perf record -q --user-callchains -o group.data -e '{task-clock,page-faults}:Su' "
+              "basics hot; "
+              "taskset -c 0 perf record -q --user-callchains -o lost.data -m 8 -e page-faults:u -c "
+              "1 --call-graph "
               "dwarf,4096 events mixed");
     EXPECT_CONTAINS(SHELL("selfprof records group.data | grep -m1 ' SAMPLE '"), " read=0x2,");
     EXPECT_CONTAINS(SHELL("selfprof records --stats lost.data"), "\nLOST ");

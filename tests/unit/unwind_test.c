@@ -17,7 +17,7 @@ TEST(a_mapping_replaces_exactly_what_it_covers)
         uint64_t start = random_below(&seed, PAGES);
         uint64_t length = 1 + random_below(&seed, MIN(PAGES - start, 12));
         maps_add(&maps, &(struct record_mmap){start << 12, length << 12, 0, inode,
-                                              TEXT("/absent/%lu", inode)});
+                                              .path = TEXT("/absent/%lu", inode)});
         for (uint64_t i = 0; i < length; i++) {
             truth[start + i].inode = inode;
             truth[start + i].offset = i << 12;
