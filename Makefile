@@ -2,6 +2,7 @@
 # make demo    installs what is missing, profiles an example and draws its flame graph
 # make test    installs what is missing and runs the tests; T=word picks some by name
 # make bench   measures selfprof beside its peers; B=word picks some figures by name
+# make soak    runs for half an hour and prints the memory in use
 # make fuzz    runs libFuzzer on the parsers
 # make lint    checks the format and runs clang-tidy; `make format` fixes the format
 

@@ -12,6 +12,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("BUILD", ROOT / "build")).resolve()
+WORKLOAD = BUILD / "bench/workload"
+PYTHON: list[str | Path] = ["/usr/bin/python3", ROOT / "tests/fixtures/work.py"]
 HZ = 997
 
 
@@ -55,16 +57,19 @@ class Run:
     cpu_ms: float
 
 
+def environment_of(profiler: Profiler, first: str = "") -> dict[str, str]:
+    preload = f"{first} {profiler.preload}".strip()
+    return {"PATH": os.environ["PATH"], "HOME": os.getcwd(), "LD_PRELOAD": preload, **profiler.variables}
+
+
 def run(
     command: Sequence[str | Path], profiler: Profiler = NONE, first: str = "", quiet: bool = False
 ) -> Run:
     """`first` is a library to preload ahead of the profiler."""
-    environment = {"PATH": os.environ["PATH"], "HOME": os.getcwd(), **profiler.variables}
-    environment["LD_PRELOAD"] = f"{first} {profiler.preload}".strip()
     started = time.monotonic()
     with subprocess.Popen(
         [*profiler.prefix, *command],
-        env=environment,
+        env=environment_of(profiler, first),
         stdout=subprocess.DEVNULL if quiet else subprocess.PIPE,
         stderr=subprocess.DEVNULL,
     ) as process:

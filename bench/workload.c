@@ -4,6 +4,7 @@
 #include "programs/work.h"
 
 #include <linux/perf_event.h>
+#include <selfprof.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
@@ -147,6 +148,45 @@ static void fork_and_wait(void)
 SCENARIO(forks)
 {
     time_each(1000, fork_and_wait);
+}
+
+static void push_and_pop(void)
+{
+    for (int i = 0; i < 500; i++) {
+        selfprof_label_push("route", i % 2 ? "/api/v1/users" : "/api/v1/orders/search");
+        selfprof_label_pop();
+    }
+}
+
+static void read_clock(void)
+{
+    for (int i = 0; i < 1000; i++)
+        now_ns(CLOCK_MONOTONIC);
+}
+
+// Each step makes a thousand calls, so these are nanoseconds.
+SCENARIO(labels)
+{
+    time_each(20000, push_and_pop);
+    time_each(20000, read_clock);
+}
+
+static void *sleep_forever(void *unused)
+{
+    pause();
+    return unused;
+}
+
+// The percentage of a core that the process uses while a thousand threads sleep.
+SCENARIO(sleepers)
+{
+    const unsigned length_s = 5;
+    for (int i = 0; i < 1000; i++)
+        start_thread(sleep_forever, NULL);
+    sleep(1);
+    double before_ns = others_cpu_ns();
+    sleep(length_s);
+    printf("%f\n", (others_cpu_ns() - before_ns) / length_s / 1e7);
 }
 
 SCENARIO(nothing)

@@ -1,0 +1,171 @@
+"""Figures for the command, the API and real servers."""
+
+import random
+import re
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from measure import BUILD, HZ, NONE, PERF, PYTHON, SELFPROF, WORKLOAD, Profiler
+from measure import added, environment_of, medians, peak_mb, run
+from table import figure, note, report
+
+COMMAND = BUILD / "selfprof"
+# perf opens its timer on every thread and child, and records next to nothing.
+BARE = Profiler(
+    "bare timer",
+    prefix=f"perf record -q -N -n -B --no-bpf-event -e task-clock -F {HZ} -o /dev/null --".split(),
+)
+
+
+def with_options(**options: str) -> Profiler:
+    return replace(SELFPROF, variables={f"SELFPROF_{k}": v for k, v in options.items()})
+
+
+def wall_ms(command: Sequence[str | Path]) -> float:
+    return min(run(command, quiet=True).wall_ms for _ in range(3))
+
+
+@figure
+def recordings() -> None:
+    if not shutil.which("perf"):
+        return
+    peaks = []
+    for rounds in ("40", "400"):
+        run([*PYTHON, rounds], PERF)
+        peaks.append(peak_mb([COMMAND, "report", "perf.data", "-o", "/dev/null"], NONE))
+    theirs = Path("perf.data").stat().st_size / 1e6
+    values = {
+        SELFPROF.name: wall_ms([COMMAND, "report", "perf.data"]),
+        "perf script": wall_ms(["perf", "script", "--no-inline"]),
+    }
+    report(f"Folding a {theirs:.0f} MB perf.data of python3", "ms", values, {"perf script": 1 / 20})
+    report("Memory for that", "MB", {SELFPROF.name: peaks[1], "for a tenth of it": peaks[0]}, {})
+
+    run([*PYTHON, "400"], with_options(OUTPUT="ours.data"))
+    sizes = {SELFPROF.name: Path("ours.data").stat().st_size / 1e6, PERF.name: theirs}
+    report("Size of a perf.data of the same run", "MB", sizes, {PERF.name: 1 / 20})
+
+
+def write_folded(path: Path, stacks: list[str], chance: random.Random) -> None:
+    chosen = sorted(chance.sample(stacks, 2200))
+    path.write_text("".join(f"{stack} {chance.randint(1, 99)}\n" for stack in chosen))
+
+
+@figure
+def merging() -> None:
+    chance = random.Random(1)
+    stacks = ["server;main"]
+    while len(stacks) < 200_000:
+        stem = stacks[-1 - int(chance.random() ** 2 * len(stacks))]
+        stacks.append(f"{stem};module{chance.randrange(50)}::function_{chance.randrange(2000)}")
+    files = [Path(f"host{i}.folded") for i in range(1000)]
+    for path in files:
+        write_folded(path, stacks, chance)
+    size = sum(path.stat().st_size for path in files) / 1e9
+    values = {
+        SELFPROF.name: wall_ms([COMMAND, "report", *files]) / 1e3,
+        "for 100 of them": wall_ms([COMMAND, "report", *files[:100]]) / 1e3,
+    }
+    for path in files:
+        path.unlink()
+    report(f"Merging 1,000 folded files, {size:.1f} GB", "s", values, {"for 100 of them": 10})
+
+
+@figure
+def labels() -> None:
+    change, clock = run([WORKLOAD, "labels"], SELFPROF).numbers
+    values = {SELFPROF.name: change, "`clock_gettime`": clock}
+    report("A label change", "ns", values, {"`clock_gettime`": 2})
+
+
+@figure
+def waiting() -> None:
+    wall = with_options(EVENT="wall")
+    share = {SELFPROF.name: run([WORKLOAD, "sleepers"], wall).numbers[0], "one core": 100.0}
+    report("Wall profile of 1,000 sleeping threads", "% of a core", share, {"one core": 0.01})
+    cpu = added([wall], 3, lambda profiler: run(PYTHON, profiler).cpu_ms)
+    cpu["for a CPU profile"] = added([SELFPROF], 3, lambda profiler: run(PYTHON, profiler).cpu_ms)[SELFPROF.name]
+    report("CPU added to python3 by a wall profile", "ms", cpu, {})
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+@contextmanager
+def serving(command: Sequence[str], profiler: Profiler, port: int, stop: Sequence[str]) -> Iterator[None]:
+    """The server has the first CPU, and its load the second."""
+    whole = ["taskset", "-c", "0", *profiler.prefix, *command]
+    with subprocess.Popen(whole, env=environment_of(profiler), stdout=subprocess.DEVNULL):
+        try:
+            for _ in range(200):
+                time.sleep(0.05)
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+            yield
+        finally:
+            subprocess.run(stop, check=False, capture_output=True)
+
+
+def leaves(folded: str) -> dict[str, float]:
+    """The percentage of each function at the end of the user part of a stack."""
+    counts: dict[str, float] = {}
+    for line in folded.splitlines():
+        stack, count = line.rsplit(" ", 1)
+        leaf = [f for f in stack.split(";") if not f.endswith(("_[k]", "_[i]", "[kernel]"))][-1]
+        counts[leaf] = counts.get(leaf, 0) + float(count)
+    return {leaf: 100 * count / sum(counts.values()) for leaf, count in counts.items()}
+
+
+def compare_server(name: str, server: list[str], load: list[str], rate: str, stop: list[str], port: int) -> None:
+    def throughput(profiler: Profiler) -> float:
+        with serving(server, profiler, port, stop):
+            output = subprocess.check_output(["taskset", "-c", "1", *load], text=True)
+        return float(re.findall(rate, output)[-1])
+
+    ours = with_options(OUTPUT="server.folded")
+    values = medians([ours, BARE, NONE], 11, throughput)
+    plain = values.pop(NONE.name)
+    kept = {profiler: 100 * value / plain for profiler, value in values.items()}
+    report(f"{name}: throughput kept", "%", kept, {}, digits=4)
+
+    throughput(PERF)
+    theirs = leaves(subprocess.check_output([COMMAND, "report", "perf.data"], text=True))
+    mine = leaves(Path("server.folded").read_text())
+    hottest = sorted(theirs, key=theirs.__getitem__, reverse=True)[:10]
+    gap = max(abs(theirs[leaf] - mine.get(leaf, 0)) for leaf in hottest)
+    note(f"{name}: largest gap to perf's samples among its ten hottest functions, points", gap)
+
+
+@figure
+def servers() -> None:
+    if not all(map(shutil.which, ("perf", "redis-server", "redis-benchmark", "nginx", "wrk"))):
+        return
+    port = free_port()
+    client = ["-h", "127.0.0.1", "-p", str(port)]
+    compare_server(
+        "redis-server",
+        ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""],
+        ["redis-benchmark", *client, "-q", "-t", "set", "-P", "16", "-r", "100000", "-n", "1000000"],
+        r"([\d.]+) requests per second",
+        ["redis-cli", *client, "shutdown"],
+        port,
+    )
+    Path("nginx.conf").write_text(
+        "daemon off; pid nginx.pid; worker_processes 2; error_log /dev/null; events {}\n"
+        "http { access_log off; client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;\n"
+        "uwsgi_temp_path .; scgi_temp_path .;\n"
+        f"server {{ listen 127.0.0.1:{port}; return 200 hello; }} }}\n"
+    )
+    nginx = ["nginx", "-p", str(Path.cwd()), "-c", "nginx.conf", "-e", "/dev/null"]
+    wrk = ["wrk", "-t1", "-c32", "-d2s", f"http://127.0.0.1:{port}/"]
+    compare_server("nginx", nginx, wrk, r"Requests/sec: +([\d.]+)", [*nginx, "-s", "stop"], port)
