@@ -2,12 +2,14 @@
 # make demo    installs what is missing, profiles an example and draws its flame graph
 # make test    installs what is missing and runs the tests; T=word picks some by name
 # make bench   measures selfprof beside its peers; B=word picks some figures by name
+# make install, uninstall, dist, deb: see docs/install.md
 # make soak    runs for half an hour and prints the memory in use
 # make fuzz    runs libFuzzer on the parsers
 # make lint    checks the format and runs clang-tidy; `make format` fixes the format
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
+SONAME := libselfprof.so.0
 CPU := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
@@ -16,7 +18,7 @@ COMPILE = $(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LIBRARY_FLAGS := -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
 SHARED = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,--gc-sections,--exclude-libs,ALL
 ENGINE_LIBS := -lunwind-$(CPU) -ldw -lelf -liberty -llzma -lz
-COMMAND_LIBS := $(ENGINE_LIBS) -lzstd
+COMMAND_LIBS := $(ENGINE_LIBS) -lzstd -lm
 # DT_RPATH comes before LD_LIBRARY_PATH, which is the host's and may hold other builds of these.
 ENGINE_RPATH := $(abspath $(dir $(shell $(CC) -print-file-name=libdw.so)))
 
@@ -37,12 +39,15 @@ $(BUILD)/%.o: %.c | $(BUILD)/packages-checked
 	@mkdir -p $(@D)
 	$(COMPILE) $(LIBRARY_FLAGS) -c $< -o $@
 
+$(BUILD)/src/output/html.o: $(wildcard src/output/page/*)
+
 $(CORE): $(CORE_OBJECTS)
 	@rm -f $@
 	$(AR) rcs $@ $^
 
 $(BUILD)/libselfprof.so: $(call objects,$(wildcard preload/*.c)) $(CORE)
-	$(SHARED) -Wl,-soname,libselfprof.so,-z,initfirst,-z,nodelete,--version-script=preload/exports.map $^ -o $@
+	$(SHARED) -Wl,-soname,$(SONAME),-z,initfirst,-z,nodelete,--version-script=preload/exports.map $^ -o $@
+	ln -sf libselfprof.so $(BUILD)/$(SONAME)
 
 $(BUILD)/libselfprof-engine.so: $(call objects,$(ENGINE_ONLY)) $(CORE)
 	$(SHARED) -Wl,--disable-new-dtags,-rpath,$(ENGINE_RPATH) $^ $(ENGINE_LIBS) -o $@
@@ -71,9 +76,9 @@ $(BUILD)/docs/example: PROGRAM_FLAGS += -g
 demo:
 	@$(PACKAGES) install build demo
 	@$(MAKE) --no-print-directory -s $(PARALLEL) all $(BUILD)/docs/example
-	SELFPROF_OUTPUT=$(BUILD)/demo.folded SELFPROF_VERBOSE=1 LD_PRELOAD=$(BUILD)/libselfprof.so $(BUILD)/docs/example
+	$(BUILD)/selfprof run -o $(BUILD)/demo.folded,$(BUILD)/demo.html -- $(BUILD)/docs/example
 	perl $(FLAMEGRAPH) $(BUILD)/demo.folded > $(BUILD)/demo.svg
-	@echo "Open $(BUILD)/demo.svg in a browser."
+	@echo "Open $(BUILD)/demo.html or $(BUILD)/demo.svg in a browser."
 
 SOURCES = $(wildcard $(foreach folder,include preload src/* tests/* bench docs,$(folder)/*.[ch] $(folder)/*.cc))
 TIDY = $(addprefix tidy/,$(filter-out %.h,$(SOURCES)))
@@ -83,6 +88,7 @@ lint:
 	clang-format --dry-run --Werror $(SOURCES)
 	@$(MAKE) --no-print-directory -s -k $(PARALLEL) $(TIDY)
 	shellcheck .ci/run .ci/packages
+	tsc --allowJs --checkJs --strict --noEmit --target es2022 --lib es2022,dom,dom.iterable src/output/page/*.js
 	mypy --strict --cache-dir=$(BUILD)/mypy bench
 
 tidy/%.c:
@@ -97,6 +103,6 @@ format:
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk bench/bench.mk
+include tests/tests.mk bench/bench.mk .dist/dist.mk
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

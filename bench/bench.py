@@ -13,7 +13,7 @@ from table import FIGURES, missed
 
 
 def main() -> int:
-    for module in ("library", "services"):
+    for module in ("library", "services", "files"):
         importlib.import_module(module)
     print("| Figure | selfprof | Beside it | Ratio and target |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:

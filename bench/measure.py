@@ -13,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("BUILD", ROOT / "build")).resolve()
 WORKLOAD = BUILD / "bench/workload"
+COMMAND = BUILD / "selfprof"
 PYTHON: list[str | Path] = ["/usr/bin/python3", ROOT / "tests/fixtures/work.py"]
 HZ = 997
 
@@ -84,6 +85,10 @@ def run(
         ended,
         (usage.ru_utime + usage.ru_stime) * 1e3,
     )
+
+
+def wall_ms(command: Sequence[str | Path]) -> float:
+    return min(run(command, quiet=True).wall_ms for _ in range(3))
 
 
 def peak_mb(command: Sequence[str | Path], profiler: Profiler) -> float:

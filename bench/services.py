@@ -1,6 +1,5 @@
 """Figures for the command, the API and real servers."""
 
-import random
 import re
 import shutil
 import socket
@@ -11,11 +10,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from measure import BUILD, HZ, NONE, PERF, PYTHON, SELFPROF, WORKLOAD, Profiler
-from measure import added, environment_of, medians, peak_mb, run
+from measure import COMMAND, HZ, NONE, PERF, PYTHON, SELFPROF, WORKLOAD, Profiler
+from measure import added, environment_of, medians, peak_mb, run, wall_ms
 from table import figure, note, report
 
-COMMAND = BUILD / "selfprof"
 # perf opens its timer on every thread and child, and records next to nothing.
 BARE = Profiler(
     "bare timer",
@@ -25,10 +23,6 @@ BARE = Profiler(
 
 def with_options(**options: str) -> Profiler:
     return replace(SELFPROF, variables={f"SELFPROF_{k}": v for k, v in options.items()})
-
-
-def wall_ms(command: Sequence[str | Path]) -> float:
-    return min(run(command, quiet=True).wall_ms for _ in range(3))
 
 
 @figure
@@ -50,31 +44,6 @@ def recordings() -> None:
     run([*PYTHON, "400"], with_options(OUTPUT="ours.data"))
     sizes = {SELFPROF.name: Path("ours.data").stat().st_size / 1e6, PERF.name: theirs}
     report("Size of a perf.data of the same run", "MB", sizes, {PERF.name: 1 / 20})
-
-
-def write_folded(path: Path, stacks: list[str], chance: random.Random) -> None:
-    chosen = sorted(chance.sample(stacks, 2200))
-    path.write_text("".join(f"{stack} {chance.randint(1, 99)}\n" for stack in chosen))
-
-
-@figure
-def merging() -> None:
-    chance = random.Random(1)
-    stacks = ["server;main"]
-    while len(stacks) < 200_000:
-        stem = stacks[-1 - int(chance.random() ** 2 * len(stacks))]
-        stacks.append(f"{stem};module{chance.randrange(50)}::function_{chance.randrange(2000)}")
-    files = [Path(f"host{i}.folded") for i in range(1000)]
-    for path in files:
-        write_folded(path, stacks, chance)
-    size = sum(path.stat().st_size for path in files) / 1e9
-    values = {
-        SELFPROF.name: wall_ms([COMMAND, "report", *files]) / 1e3,
-        "for 100 of them": wall_ms([COMMAND, "report", *files[:100]]) / 1e3,
-    }
-    for path in files:
-        path.unlink()
-    report(f"Merging 1,000 folded files, {size:.1f} GB", "s", values, {"for 100 of them": 10})
 
 
 @figure

@@ -78,13 +78,13 @@ static __inline__ int selfprof_stop(void)
     return selfprof_library_() ? selfprof_library_()->stop() : -ENOSYS;
 }
 
-/* Writes this process's samples so far to a folded file, which it replaces. */
+/* Writes this process's samples so far to a file, which it replaces. The name picks the format. */
 static __inline__ int selfprof_dump(const char *path)
 {
     return selfprof_library_() ? selfprof_library_()->dump(path) : -ENOSYS;
 }
 
-/* Discards this process's samples so far, from the run's folded files too. */
+/* Discards this process's samples so far, from the run's files too, except perf.data. */
 static __inline__ int selfprof_reset(void)
 {
     return selfprof_library_() ? selfprof_library_()->reset() : -ENOSYS;

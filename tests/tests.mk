@@ -28,8 +28,8 @@ $(BUILD)/tests/fuzzer: $(call objects,tests/fuzz/entry.c tests/fuzz/targets.c) $
 fuzz:
 	@$(PACKAGES) install build test fuzz
 	@$(MAKE) --no-print-directory -s $(PARALLEL) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(FUZZ_FLAGS)' $(BUILD)/fuzz/tests/fuzzer
-	@mkdir -p $(addprefix $(BUILD)/fuzz/corpus/,file record event folded)
+	@mkdir -p $(addprefix $(BUILD)/fuzz/corpus/,file record event stacks)
 	@echo '{cs/period=5,name=x/,mem:0x10/4:w}:u,msr/tsc/,LLC-load-misses:pp,uprobe:/bin/sh:f' > $(BUILD)/fuzz/corpus/event/seed
 	@! [ -d ../shared/perf-data ] || cp -n ../shared/perf-data/*data* $(BUILD)/fuzz/corpus/file
-	for target in file record event folded; do FUZZ_TARGET=$$target $(BUILD)/fuzz/tests/fuzzer -max_len=32768 -timeout=10 \
+	for target in file record event stacks; do FUZZ_TARGET=$$target $(BUILD)/fuzz/tests/fuzzer -max_len=32768 -timeout=10 \
 	    -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(BUILD)/fuzz/ -verbosity=0 -print_final_stats=1 $(BUILD)/fuzz/corpus/$$target || exit; done

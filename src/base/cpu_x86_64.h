@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <sys/ucontext.h>
 
+#define CPU_ELF_MACHINE EM_X86_64
 #define CPU_AUDIT_ARCH AUDIT_ARCH_X86_64
 
 // Registers are numbered as in DWARF, which is also libunwind's numbering.

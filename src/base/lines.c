@@ -25,7 +25,7 @@ static int read_lines(int fd, off_t *offset, const char *start, size_t start_byt
                       line_reader *reader, void *context)
 {
     ARRAY(char) text = {0};
-    ARRAY_RESERVE(text, start_bytes + BLOCK_BYTES);
+    text.items = array_grow(NULL, 1, start_bytes + BLOCK_BYTES, &text.capacity);
     memcpy(text.items, start, start_bytes);
     ssize_t got = (ssize_t)start_bytes;
     do {

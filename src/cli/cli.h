@@ -1,14 +1,28 @@
 // cli/cli.h: the selfprof command. Each subcommand has a file, and returns the exit status.
 #pragma once
+#include "output/format.h"
 #include "source/perf_file.h"
 
 enum {
     EXIT_USAGE = 2
 };
 
+int run_main(int argc, char **argv);
+int top_main(int argc, char **argv);
+int diff_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int records_main(int argc, char **argv);
 int list_main(int argc, char **argv);
+
+// What subcommands lend each other.
+void run_print_flags(FILE *out);
+void top_print(FILE *out, const struct stacks *stacks, size_t rows, bool is_by_total);
+bool event_works(const char *name);
+
+// A flag's value that is not negative; a percent sign may follow. Complains about any other.
+bool read_number(const char *text, double *out);
+bool is_help_flag(const char *word);
 
 // Prints "selfprof: ..." on stderr, made safe for a terminal.
 void complain(const char *format, ...) PRINTF_LIKE(1);

@@ -46,6 +46,11 @@ static enum use try_event(const char *name)
     return use;
 }
 
+bool event_works(const char *name)
+{
+    return try_event(name) != USELESS;
+}
+
 static void show(const struct listing_state *state, const char *name, const char *about)
 {
     if (strcasestr(name, state->word) || strcasecmp(about, state->word) == 0)
@@ -69,18 +74,17 @@ static void consider(void *context, const char *name, const char *kind)
 int list_main(int argc, char **argv)
 {
     if (argc > 2 || (argc == 2 && argv[1][0] == '-'))
-        return usage(argv[0],
-                     argc == 2 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0));
+        return usage(argv[0], is_help_flag(argv[1]));
     struct listing_state state = {.word = argc == 2 ? argv[1] : ""};
     show(&state, "cpu", "CPU time (the default)");
     show(&state, "wall", "elapsed time");
     show(&state, "offcpu", "time blocked or waiting for a CPU");
-    if (seccomp_probe_kills_perf() || try_event("task-clock") == USELESS) {
+    if (seccomp_probe_kills_perf() || !event_works("task-clock")) {
         complain("perf_event_open is denied, so no other event works; " PERF_ADVICE);
         return EXIT_SUCCESS;
     }
 
-    if (try_event("mem:0x10000:w") != USELESS)
+    if (event_works("mem:0x10000:w"))
         show(&state, "mem:ADDRESS|SYMBOL[/LENGTH][:rwx]", "breakpoint");
     uint32_t type;
     if (geteuid() == 0 && pmu_type("uprobe", &type))

@@ -1,6 +1,7 @@
 #include "base/guard.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "config/value.h"
 
 #include <selfprof.h>
 #include <signal.h>
@@ -12,14 +13,28 @@ static const struct command {
     const char *arguments;
     const char *help;
 } COMMANDS[] = {
+    {"run", run_main, "[FLAGS] [--] COMMAND...",
+     "    Profiles a command, writes a page and folded stacks, and shows the hottest functions.\n"
+     "    Each flag sets the SELFPROF_ variable of its name.\n"},
+    {"top", top_main, "FILE... [-n ROWS] [-t] [-f FUNCTION] [-e EVENT]",
+     "    Shows self and total for each function.\n"
+     "    -n, --rows ROWS        how many; 30 by default\n"
+     "    -t, --total            order by total, not by self\n"
+     "    -f, --function NAME    show the callers and callees of one\n"},
+    {"diff", diff_main, "BEFORE AFTER [-n ROWS] [-o OUT] [-T POINTS] [-e EVENT]",
+     "    Shows how each function's share has changed.\n"
+     "    -o, --output OUT       a .html page, or else two-column stacks for flamegraph.pl\n"
+     "    -T, --threshold POINTS exit with 3 if a share grew by more, beyond noise\n"},
     {"report", report_main, "FILE... [-o OUT] [-e EVENT]",
-     "    Folds perf.data files and merges folded ones; - is standard input.\n"
-     "    -o, --output OUT   write to OUT and not to standard output\n"
-     "    -e, --event EVENT  of a perf.data file; by default the first that has samples\n"
+     "    Merges folded, perf.data, pprof and .html files; - is standard input.\n"
+     "    -o, --output OUT       .html, .pb.gz or folded, but not .data; by default stdout\n"
+     "    -e, --event EVENT      of a perf.data file; by default the first that has samples\n"
      "    SELFPROF_THREADS, SELFPROF_INLINE and SELFPROF_LINES work as for the library.\n"},
+    {"doctor", doctor_main, "",
+     "    Shows what this user gets on this machine, and how to get more.\n"},
     {"records", records_main, "[--stats] FILE",
      "    Prints the features and the records of a perf.data file.\n"
-     "    --stats            only how many there are of each type\n"},
+     "    --stats                only how many there are of each type\n"},
     {"list", list_main, "[WORD]",
      "    Shows the events that work here, for this user; with WORD, those that hold it.\n"},
 };
@@ -48,15 +63,32 @@ void complain(const char *format, ...)
     fputc('\n', stderr);
 }
 
+bool read_number(const char *text, double *out)
+{
+    static const struct unit units[] = {{"", 1}, {"%", 1}, {0}};
+    bool is_number = value_number(text + strspn(text, " "), units, out) && *out < 1e15;
+    if (!is_number)
+        complain("%s is not a number", text);
+    return is_number;
+}
+
+bool is_help_flag(const char *word)
+{
+    return text_choice(word, (const char *[]){"--help", "-h", "help", NULL}) >= 0;
+}
+
 int usage(const char *command, bool was_asked)
 {
     FILE *out = was_asked ? stdout : stderr;
     for (const struct command *it = COMMANDS; it < COMMANDS + COUNT_OF(COMMANDS); it++) {
-        if (!command || strcmp(command, it->name) == 0)
-            fprintf(out, "selfprof %s %s\n%s", it->name, it->arguments, it->help);
+        if (command && strcmp(command, it->name) != 0)
+            continue;
+        fprintf(out, "selfprof %s %s\n%s", it->name, it->arguments, it->help);
+        if (it->run == run_main)
+            run_print_flags(out);
     }
     if (!command)
-        fputs("\nTo profile a program: LD_PRELOAD=libselfprof.so PROGRAM\n", out);
+        fputs("\nWithout this command: LD_PRELOAD=libselfprof.so PROGRAM\n", out);
     return was_asked ? EXIT_SUCCESS : EXIT_USAGE;
 }
 
@@ -75,7 +107,7 @@ static int dispatch(int argc, char **argv)
     }
     if (strcmp(word, "--version") == 0)
         return puts("selfprof " SELFPROF_VERSION) < 0;
-    bool wants_help = text_choice(word, (const char *[]){"--help", "-h", "help", NULL}) >= 0;
+    bool wants_help = is_help_flag(word);
     if (word[0] && !wants_help)
         complain("there is no command %s", word);
     return usage(NULL, wants_help);

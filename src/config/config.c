@@ -119,36 +119,94 @@ static bool parse_signal(const char *text, void *field, UNUSED struct error *why
 #define FIELD(name) offsetof(struct config, name)
 
 static const struct option {
-    const char *name;
+    struct option_text text;
     const char *fallback;
     const char *accepts;
     // May leave a more exact reason in `why`.
     bool (*parse)(const char *text, void *field, struct error *why);
     size_t offset;
 } OPTIONS[] = {
-    {CONFIG_PREFIX "OUTPUT", "", "up to 8 file names, separated by commas", parse_outputs,
+    {{CONFIG_PREFIX "OUTPUT", 'o', "FILES", "by their ending: .html, .pb.gz, .data, or folded"},
+     "",
+     "up to 8 file names, separated by commas",
+     parse_outputs,
      FIELD(outputs)},
-    {CONFIG_PREFIX "FREQ", STRINGIFY(CONFIG_DEFAULT_HZ),
-     "a rate from 1 to 100k, such as 997 or 1kHz", parse_freq, FIELD(period_ns)},
-    {CONFIG_PREFIX "EVENT", "cpu", "a list of under 1,024 bytes", parse_text, FIELD(events)},
-    {CONFIG_PREFIX "PERIOD", "", "a whole number of events, such as 50 or 1M", parse_period,
+    {{CONFIG_PREFIX "FREQ", 'F', "HZ", "samples per second of each thread"},
+     STRINGIFY(CONFIG_DEFAULT_HZ),
+     "a rate from 1 to 100k, such as 997 or 1kHz",
+     parse_freq,
+     FIELD(period_ns)},
+    {{CONFIG_PREFIX "EVENT", 'e', "EVENTS", "cpu, wall, offcpu, or events in perf's syntax"},
+     "cpu",
+     "a list of under 1,024 bytes",
+     parse_text,
+     FIELD(events)},
+    {{CONFIG_PREFIX "PERIOD", 'c', "N", "one sample for this many events"},
+     "",
+     "a whole number of events, such as 50 or 1M",
+     parse_period,
      FIELD(event_period)},
-    {CONFIG_PREFIX "STAT", "", "a list of under 1,024 bytes", parse_text, FIELD(stat)},
-    {CONFIG_PREFIX "DELAY", "0", "a time such as 30s or 5m, or manual", parse_delay,
+    {{CONFIG_PREFIX "STAT", 0, "EVENTS", "events to count in total"},
+     "",
+     "a list of under 1,024 bytes",
+     parse_text,
+     FIELD(stat)},
+    {{CONFIG_PREFIX "DELAY", 0, "TIME", "start this late, or when the program asks: manual"},
+     "0",
+     "a time such as 30s or 5m, or manual",
+     parse_delay,
      FIELD(delay_ns)},
-    {CONFIG_PREFIX "DURATION", "0", "a time such as 30s or 5m", parse_time, FIELD(duration_ns)},
-    {CONFIG_PREFIX "INTERVAL", "0", "a time of at least 100ms, such as 30s or 5m", parse_interval,
+    {{CONFIG_PREFIX "DURATION", 0, "TIME", "stop after this long"},
+     "0",
+     "a time such as 30s or 5m",
+     parse_time,
+     FIELD(duration_ns)},
+    {{CONFIG_PREFIX "INTERVAL", 0, "TIME", "begin a new file this often"},
+     "0",
+     "a time of at least 100ms, such as 30s or 5m",
+     parse_interval,
      FIELD(interval_ns)},
-    {CONFIG_PREFIX "SIGNAL", "",
-     "USR1, USR2, HUP, QUIT, PROF, URG, WINCH, PWR or a real-time signal's number", parse_signal,
+    {{CONFIG_PREFIX "SIGNAL", 0, "NAME", "write the profile so far on this signal"},
+     "",
+     "USR1, USR2, HUP, QUIT, PROF, URG, WINCH, PWR or a real-time signal's number",
+     parse_signal,
      FIELD(signal)},
-    {CONFIG_PREFIX "ENGINE", "auto", "auto, perf or timer", parse_engine, FIELD(engine)},
-    {CONFIG_PREFIX "THREADS", "0", "0 or 1", parse_flag, FIELD(threads)},
-    {CONFIG_PREFIX "INLINE", "auto", "auto, 0 or 1", parse_toggle, FIELD(inlines)},
-    {CONFIG_PREFIX "LINES", "0", "0 or 1", parse_flag, FIELD(lines)},
-    {CONFIG_PREFIX "ONLY", "", "a glob of under 1,024 bytes", parse_text, FIELD(only)},
-    {CONFIG_PREFIX "VERBOSE", "auto", "auto, 0 or 1", parse_toggle, FIELD(verbose)},
+    {{CONFIG_PREFIX "ENGINE", 0, "NAME", "force perf or timer"},
+     "auto",
+     "auto, perf or timer",
+     parse_engine,
+     FIELD(engine)},
+    {{CONFIG_PREFIX "THREADS", 0, NULL, "keep threads of one name apart"},
+     "0",
+     "0 or 1",
+     parse_flag,
+     FIELD(threads)},
+    {{CONFIG_PREFIX "INLINE", 0, NULL, "inlined frames, from separate debug files too"},
+     "auto",
+     "auto, 0 or 1",
+     parse_toggle,
+     FIELD(inlines)},
+    {{CONFIG_PREFIX "LINES", 0, NULL, "file and line in each frame"},
+     "0",
+     "0 or 1",
+     parse_flag,
+     FIELD(lines)},
+    {{CONFIG_PREFIX "ONLY", 0, "GLOB", "profile only programs of this name"},
+     "",
+     "a glob of under 1,024 bytes",
+     parse_text,
+     FIELD(only)},
+    {{CONFIG_PREFIX "VERBOSE", 0, NULL, "with 0, print nothing"},
+     "auto",
+     "auto, 0 or 1",
+     parse_toggle,
+     FIELD(verbose)},
 };
+
+const struct option_text *config_option(size_t index)
+{
+    return index < COUNT_OF(OPTIONS) ? &OPTIONS[index].text : NULL;
+}
 
 const char *environment_get(char *const *environment, const char *name, size_t length)
 {
@@ -162,7 +220,7 @@ const char *environment_get(char *const *environment, const char *name, size_t l
 static int read_option(const struct option *option, char *const *environment, struct config *config,
                        struct error *err)
 {
-    const char *typed = environment_get(environment, option->name, strlen(option->name));
+    const char *typed = environment_get(environment, option->text.name, strlen(option->text.name));
     size_t length = typed ? text_trim(&typed, strlen(typed)) : 0;
     char text[sizeof(config->outputs.text)];
     if (!length)
@@ -173,7 +231,7 @@ static int read_option(const struct option *option, char *const *environment, st
     error_set(&why, 0, "it takes %s", option->accepts);
     if (length < sizeof(text) && option->parse(text, (char *)config + option->offset, &why))
         return 0;
-    return error_set(err, -EINVAL, "%s=%.200s: %s", option->name, text, why.text);
+    return error_set(err, -EINVAL, "%s=%.200s: %s", option->text.name, text, why.text);
 }
 
 int config_read(char *const *environment, struct config *config, struct error *err)
@@ -185,6 +243,8 @@ int config_read(char *const *environment, struct config *config, struct error *e
         if (read_option(&OPTIONS[i], environment, config, rc ? &later : err) < 0)
             rc = -EINVAL;
     }
+    for (unsigned i = 0; i < config->outputs.count; i++)
+        config->has_details |= file_kind_of(config_output(config, i), NULL) == FILE_PPROF;
     // For our own clocks an event is a nanosecond, as for perf's, if nothing else is sampled.
     if (config->event_period &&
         text_choice(config->events, (const char *[]){"cpu", "wall", "offcpu", NULL}) >= 0) {
@@ -203,7 +263,7 @@ static int check_name(const char *name, size_t length, struct error *err)
     const char *nearest = NULL;
     size_t least = SIZE_MAX;
     for (size_t i = 0; i < COUNT_OF(OPTIONS); i++) {
-        const char *known = OPTIONS[i].name;
+        const char *known = OPTIONS[i].text.name;
         size_t known_length = strlen(known);
         if (length == known_length && strncmp(name, known, length) == 0)
             return 0;

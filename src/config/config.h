@@ -52,9 +52,20 @@ struct config {
     bool threads;
     enum toggle inlines;
     bool lines;
+    bool has_details; // some output wants them; see base/details.h
     char only[CONFIG_TEXT_BYTES];
     enum toggle verbose;
 };
+
+struct option_text {
+    const char *name;  // of the variable
+    char letter;       // of its short flag, or 0
+    const char *value; // what the flag takes; NULL for one that turns something on
+    const char *help;
+};
+
+// NULL past the last.
+const struct option_text *config_option(size_t index);
 
 // Reads every option from `environment`. After a bad value, the first is described in `err` and
 // the other options are still set.

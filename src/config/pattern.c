@@ -14,9 +14,23 @@ static const char *skip_pattern(const char *at)
     return at[1] == '{' && close > at + 2 ? close + 1 : NULL;
 }
 
-bool pattern_is_perf_data(const char *pattern)
+enum file_kind file_kind_of(const char *path, const char **ending)
 {
-    return text_ends_with(pattern, ".data");
+    static const struct {
+        const char *ending;
+        enum file_kind kind;
+    } kinds[] = {{".html", FILE_HTML},
+                 {".pb.gz", FILE_PPROF},
+                 {".pprof", FILE_PPROF},
+                 {".data", FILE_PERF_DATA}};
+    size_t index = 0;
+    while (index < COUNT_OF(kinds) && !text_ends_with(path, kinds[index].ending))
+        index++;
+    const char *dot = index < COUNT_OF(kinds) ? strchr(path, '\0') - strlen(kinds[index].ending)
+                                              : strrchr(basename(path), '.');
+    if (ending)
+        *ending = dot ? dot : strchr(path, '\0');
+    return index < COUNT_OF(kinds) ? kinds[index].kind : FILE_FOLDED;
 }
 
 bool pattern_has(const char *pattern, const char *letters)
@@ -27,18 +41,6 @@ bool pattern_has(const char *pattern, const char *letters)
     return at != NULL;
 }
 
-int pattern_check_format(const char *pattern, struct error *err)
-{
-    static const char *const other_formats[] = {".html", ".pb.gz", ".pprof"};
-    for (size_t i = 0; i < COUNT_OF(other_formats); i++) {
-        if (text_ends_with(pattern, other_formats[i]))
-            return error_set(err, -EINVAL,
-                             "this version writes folded stacks and perf.data, not %s files",
-                             other_formats[i]);
-    }
-    return 0;
-}
-
 int pattern_check(const char *pattern, struct error *err)
 {
     for (const char *at = pattern; (at = strchr(at, '%'));) {
@@ -46,7 +48,7 @@ int pattern_check(const char *pattern, struct error *err)
             return error_set(err, -EINVAL,
                              "a name takes %%r, %%p, %%e, %%h, %%t, %%n, %%q{VAR} and %%%%");
     }
-    return pattern_check_format(pattern, err);
+    return 0;
 }
 
 // gmtime_r() would load the time zone files, so this counts the days itself.
@@ -115,4 +117,27 @@ int pattern_expand(const char *pattern, const struct pattern_values *values, cha
     if (snprintf(path, PATH_MAX, "%s%s%s", folder, slash, name) >= PATH_MAX)
         return error_set(err, -ENAMETOOLONG, "the path for " CONFIG_PREFIX "OUTPUT is too long");
     return 0;
+}
+
+void pattern_as_glob(const char *pattern, pid_t first_pid, char glob[2 * PATH_MAX])
+{
+    const char *ending;
+    const size_t longest_step = 16;
+    size_t used = 0;
+    file_kind_of(pattern, &ending);
+    for (const char *at = pattern; used + longest_step < 2 * PATH_MAX;
+         at = *at == '%' ? skip_pattern(at + 1) : at + 1) {
+        // A number or an interval may come before the ending.
+        if (at == ending)
+            used += (size_t)snprintf(glob + used, longest_step, "{,.[0-9]*}");
+        if (!*at)
+            break;
+        if (at[0] == '%' && at[1] == 'r')
+            used += (size_t)snprintf(glob + used, longest_step, "%d", first_pid);
+        else if (at[0] == '%' && at[1] != '%')
+            glob[used++] = '*';
+        else
+            used += (size_t)snprintf(glob + used, longest_step, *at == '/' ? "%c" : "\\%c", *at);
+    }
+    glob[used] = '\0';
 }

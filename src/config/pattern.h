@@ -11,16 +11,24 @@ struct pattern_values {
     int64_t interval_from_ns; // after the run's start
 };
 
-// By the name's ending.
-bool pattern_is_perf_data(const char *pattern);
+enum file_kind {
+    FILE_FOLDED,
+    FILE_HTML,
+    FILE_PPROF,
+    FILE_PERF_DATA,
+};
+
+// By the name's ending. If `ending` is not NULL, it is set to where that starts.
+enum file_kind file_kind_of(const char *path, const char **ending);
+
 // Whether it holds one of these letters' patterns.
 bool pattern_has(const char *pattern, const char *letters);
 
-// Refuses the endings that are reserved for other formats.
-int pattern_check_format(const char *pattern, struct error *err);
-// That, and patterns that do not exist.
 int pattern_check(const char *pattern, struct error *err);
 
 // The file's path, which is absolute if the run's folder is.
 int pattern_expand(const char *pattern, const struct pattern_values *values, char path[PATH_MAX],
                    struct error *err);
+
+// A glob for the files that a run with this first process may have made of the pattern.
+void pattern_as_glob(const char *pattern, pid_t first_pid, char glob[2 * PATH_MAX]);

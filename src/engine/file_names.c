@@ -9,8 +9,8 @@
 static char *insert(char *path, const char *part)
 {
     AUTO_FREE char *old = path;
-    const char *dot = strrchr(basename(path), '.');
-    const char *ending = dot ? dot : strchr(path, '\0');
+    const char *ending;
+    file_kind_of(path, &ending);
     // A device has no name to add to.
     if (strncmp(path, "/dev/", strlen("/dev/")) == 0 &&
         strncmp(path, "/dev/shm/", strlen("/dev/shm/")) != 0)

@@ -7,7 +7,7 @@
 
 void message_add(struct message *message, const char *format, ...)
 {
-    static const char prefix[] = "selfprof: ";
+    static const char prefix[] = MESSAGE_PREFIX;
     char *line = message->text + message->length;
     size_t room = sizeof(message->text) - message->length;
     if (room <= sizeof(prefix))

@@ -111,7 +111,7 @@ static void take_up(struct outputs *outputs, const struct opening *opening)
     for (unsigned i = 0; i < opening->count; i++) {
         struct output *output = &outputs->all[i];
         *output = (struct output){.file = opening->files[i], .profile = i % event_count(outputs)};
-        if (!pattern_is_perf_data(pattern_of(outputs, i)))
+        if (output->file.format != &PERF_DATA_FORMAT)
             continue;
         output->data = perf_data_create(&outputs->events->set.list.all.items[output->profile],
                                         events_feed(outputs->events, output->profile), collector,
@@ -192,7 +192,14 @@ static struct reviser reviser_of(const struct outputs *outputs)
 {
     struct namer *namer = &collector_of(outputs)->namer;
     return (struct reviser){revise, namer, namer->has_stand_ins && namer_can_revise(namer),
-                            .has_last_word = namer->has_stand_ins};
+                            .has_last_word = namer->has_stand_ins, .style = namer->style};
+}
+
+// For calltree_add(): the names, if they have details that the format has no use for.
+static struct names *names_to_simplify(const struct outputs *outputs, const struct format *format)
+{
+    struct collector *collector = collector_of(outputs);
+    return collector->namer.style.has_details && !format->has_details ? &collector->names : NULL;
 }
 
 static void gather(struct outputs *outputs, unsigned profile)
@@ -205,11 +212,12 @@ static void gather(struct outputs *outputs, unsigned profile)
         if (output->profile != profile || output->data)
             continue;
         bool is_last = output + event_count(outputs) >= outputs->all + outputs->count;
-        if (is_last && !output->unwritten.nodes.count) {
+        if (is_last && !output->unwritten.nodes.count &&
+            !names_to_simplify(outputs, output->file.format)) {
             output->unwritten = taken;
             return;
         }
-        calltree_add(&output->unwritten, &taken);
+        calltree_add(&output->unwritten, &taken, names_to_simplify(outputs, output->file.format));
     }
     calltree_clear(&taken);
 }
@@ -220,12 +228,36 @@ static void gather_all(struct outputs *outputs)
         gather(outputs, profile);
 }
 
-static bool flush(struct output *output, const struct names *names)
+static void describe(const struct outputs *outputs, unsigned profile, const char *notes,
+                     struct about *about)
 {
-    struct addition addition = output->data ? perf_data_addition(output->data)
-                                            : run_file_folded(&output->unwritten, names);
-    if ((output->data || output->unwritten.nodes.count) &&
-        run_file_append(&output->file, &addition, &output->failure) < 0)
+    const struct link *link = outputs->link;
+    const struct event *event = &outputs->events->set.list.all.items[profile];
+    int64_t from_ns = timeline_interval_start_ns(&link->config, &link->run, outputs->interval);
+    *about = (struct about){
+        .clock_ns = events_feed(outputs->events, profile)->clock_ns,
+        .period = event->attr.freq ? 0 : event->attr.sample_period,
+        .start_ns = link->run.start_ns + from_ns - link->run.start_monotonic_ns,
+        .duration_ns = MAX(clock_now_ns() - from_ns, 0),
+    };
+    snprintf(about->event, sizeof(about->event), "%s", event->name);
+    for (; notes && *notes; notes += strcspn(notes, "\n") + 1) {
+        notes += strlen(MESSAGE_PREFIX);
+        about_add_note(about, notes, strcspn(notes, "\n"));
+    }
+}
+
+// `notes` is NULL for a checkpoint. At the end, even a file without samples needs its header.
+static bool flush(struct outputs *outputs, struct output *output, const char *notes)
+{
+    if (!output->data && !output->unwritten.nodes.count &&
+        !(notes && output->file.format != &FOLDED_FORMAT))
+        return true;
+    struct about about;
+    describe(outputs, output->profile, notes, &about);
+    struct addition addition = {&output->unwritten, &collector_of(outputs)->names, &about,
+                                .data = output->data};
+    if (run_file_append(&output->file, &addition, &output->failure) < 0)
         return false;
     calltree_clear(&output->unwritten);
     if (output->data)
@@ -238,8 +270,7 @@ void outputs_checkpoint(struct outputs *outputs)
     gather_all(outputs);
     struct reviser reviser = reviser_of(outputs);
     OUTPUTS_EACH (output, outputs) {
-        if (!output->file.is_stream && flush(output, &collector_of(outputs)->names) &&
-            !output->data)
+        if (!output->file.is_stream && flush(outputs, output, NULL))
             run_file_compact(&output->file, &reviser);
     }
 }
@@ -248,8 +279,7 @@ void outputs_merge(struct outputs *outputs)
 {
     struct reviser reviser = reviser_of(outputs);
     OUTPUTS_EACH (output, outputs) {
-        if (!output->data)
-            run_file_merge(&output->file, &reviser);
+        run_file_merge(&output->file, &reviser);
     }
 }
 
@@ -260,12 +290,12 @@ void outputs_withdraw(struct outputs *outputs)
     OUTPUTS_EACH (output, outputs) {
         // What never reached the file must not be taken from other processes' stacks.
         struct calltree written = {0};
-        calltree_add(&written, &outputs->kept[output->profile]);
+        calltree_add(&written, &outputs->kept[output->profile],
+                     names_to_simplify(outputs, output->file.format));
         calltree_add_named(&written, &collector_of(outputs)->names, &output->unwritten,
                            reviser.withdrawn_names, -1);
         reviser.withdrawn = &written;
-        if (!output->data)
-            run_file_merge(&output->file, &reviser);
+        run_file_merge(&output->file, &reviser);
         calltree_clear(&written);
         calltree_clear(&output->unwritten);
     }
@@ -286,18 +316,21 @@ static int dump_profile(struct outputs *outputs, const char *path, unsigned prof
     int rc = run_file_open(path, CLAIM_REPLACE, 0, &file, &err);
     if (rc < 0)
         return rc;
-    struct addition addition =
-        run_file_folded(&outputs->kept[profile], &collector_of(outputs)->names);
+    struct about about;
+    struct calltree tree = {0};
     struct reviser reviser = reviser_of(outputs);
-    rc = run_file_append(&file, &addition, &err);
+    describe(outputs, profile, NULL, &about);
+    calltree_add(&tree, &outputs->kept[profile], names_to_simplify(outputs, file.format));
+    rc = run_file_append(
+        &file, &(struct addition){&tree, &collector_of(outputs)->names, .about = &about}, &err);
+    calltree_clear(&tree);
     run_file_close(&file, rc == 0, &reviser);
     return rc;
 }
 
 int outputs_dump(struct outputs *outputs, const char *path)
 {
-    struct error err;
-    int rc = pattern_is_perf_data(path) || pattern_check_format(path, &err) < 0 ? -ENOTSUP : 0;
+    int rc = format_of_path(path) == &PERF_DATA_FORMAT ? -ENOTSUP : 0;
     for (unsigned profile = 0; rc == 0 && profile < event_count(outputs); profile++) {
         AUTO_FREE char *named = file_name_for_event(path, &outputs->events->set.list, profile);
         rc = dump_profile(outputs, named, profile);
@@ -305,7 +338,7 @@ int outputs_dump(struct outputs *outputs, const char *path)
     return rc;
 }
 
-static bool leave_files(struct outputs *outputs)
+static bool leave_files(struct outputs *outputs, const char *notes)
 {
     struct link *link = outputs->link;
     struct reviser reviser = reviser_of(outputs);
@@ -313,9 +346,8 @@ static bool leave_files(struct outputs *outputs)
     link->is_in_reach = link->is_sealed;
     OUTPUTS_EACH (output, outputs) {
         link->is_in_reach = link->is_in_reach && run_file_is_in_reach(&output->file);
-        bool is_complete = flush(output, &collector_of(outputs)->names);
-        if (!run_file_close(&output->file, is_complete, output->data ? NULL : &reviser) &&
-            !outputs->has_warned) {
+        bool is_complete = flush(outputs, output, notes);
+        if (!run_file_close(&output->file, is_complete, &reviser) && !outputs->has_warned) {
             message_add(&link->warnings,
                         "%s; samples are missing, and any earlier profile of that name is kept",
                         output->failure.text);
@@ -336,17 +368,17 @@ void outputs_rotate(struct outputs *outputs, unsigned interval)
         outputs->was_stuck = true;
         return;
     }
-    leave_files(outputs);
+    leave_files(outputs, "");
     forget_kept(outputs);
     take_up(outputs, &opening);
 }
 
-bool outputs_close(struct outputs *outputs)
+bool outputs_close(struct outputs *outputs, const char *notes)
 {
     gather_all(outputs);
     if (outputs->was_stuck)
         message_add(&outputs->link->warnings,
                     "%s, so that interval went into an earlier one's file", outputs->stuck.text);
     outputs->was_stuck = false;
-    return leave_files(outputs);
+    return leave_files(outputs, notes);
 }

@@ -4,6 +4,7 @@
 #include "engine/events.h"
 #include "engine/link.h"
 #include "output/perf_data.h"
+#include "output/run_file.h"
 
 struct output {
     struct run_file file;
@@ -41,7 +42,7 @@ void outputs_checkpoint(struct outputs *outputs);
 void outputs_merge(struct outputs *outputs);
 // After a checkpoint: takes this process's stacks out again.
 void outputs_withdraw(struct outputs *outputs);
-// After a checkpoint: writes this process's stacks to another folded file.
+// After a checkpoint: writes this process's stacks to another file.
 int outputs_dump(struct outputs *outputs, const char *path);
 
 // After a checkpoint: goes on in another interval's files. If those cannot be opened, it stays in
@@ -49,4 +50,5 @@ int outputs_dump(struct outputs *outputs, const char *path);
 void outputs_rotate(struct outputs *outputs, unsigned interval);
 
 // Appends the rest and leaves the files. Returns false, with a warning, if something is missing.
-bool outputs_close(struct outputs *outputs);
+// `notes` are message lines, for a format that shows them.
+bool outputs_close(struct outputs *outputs, const char *notes);

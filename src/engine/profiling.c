@@ -191,12 +191,14 @@ void profiling_finish(void *context)
 
     struct message *summary = &link->summary;
     summary->length = 0;
+    if (helper->is_watching)
+        summary_compose(link, &helper->sampler);
+    int length = link->pid == link->run.first_pid ? (int)summary->length : 0;
+    AUTO_FREE char *notes = must_format("%.*s", length, summary->text);
     for (unsigned i = 0; i < helper->outputs.count; i++)
         message_add(summary, "wrote %s", helper->outputs.all[i].file.path);
-    if (!outputs_close(&helper->outputs))
+    if (!outputs_close(&helper->outputs, notes))
         summary->length = 0;
-    else if (helper->is_watching)
-        summary_compose(link, &helper->sampler);
 }
 
 void profiling_release(void *context)

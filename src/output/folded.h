@@ -1,17 +1,16 @@
-// output/folded.h: folded stacks, "outermost;...;leaf count" on each line, from and to a call tree
-// whose keys are names.
+// output/folded.h: folded stacks, "outermost;...;leaf count" on each line. The two halves of
+// FOLDED_FORMAT.
 #pragma once
-#include "base/error.h"
-#include "profile/calltree.h"
+#include "output/format.h"
 
-// Writes each stack once, in byte order, at the descriptor's position. Every write() holds whole
-// lines. Returns 0 or a negative errno.
-int folded_write(int fd, const struct calltree *tree, const struct names *names);
+// Each stack once, in byte order, and whole lines in every write(). A baseline comes as a first
+// count, which is how flamegraph.pl takes two profiles.
+int folded_write(int fd, bool is_first, const struct addition *addition);
 
-// Adds the lines of a run's file. One that was cut short is left out.
-int folded_read(int fd, struct calltree *tree, struct names *names);
+// From any tool or editor. Reads on past a bad line, and describes the first.
+int folded_read(struct input_stream in, struct stacks *out, struct error *err);
 
-// Adds the lines of a file or pipe from any tool or editor, after the `start_bytes` that were read
-// from it already. Reads on past a bad line, and describes the first.
-int folded_import(int fd, const char *start, size_t start_bytes, struct calltree *tree,
-                  struct names *names, struct error *err);
+// "12", "12.5" or, as some tools print them, "1.25e+06".
+bool folded_read_count(const char *text, uint64_t *whole, uint64_t *billionths);
+// For a count that is not negative.
+void folded_put_baseline(struct out_buffer *out, double count);

@@ -4,11 +4,17 @@
 
 #include <errno.h>
 
+struct step {
+    node_id node;
+    uint32_t end; // of its text in the line, with the semicolon
+};
+
 struct reader {
     struct calltree *tree;
     struct names *names;
     // The previous line's frames. Lines come in sorted runs, so most of them repeat.
-    ARRAY(node_id) path;
+    ARRAY(struct step) path;
+    ARRAY(char) previous;
     uint64_t total;
     size_t lines;
     size_t bad_lines;
@@ -18,17 +24,20 @@ struct reader {
 // How many bytes of `stack` are frames that the previous line had too. Cuts the path to those.
 static size_t reuse_path(struct reader *reader, const char *stack, size_t length)
 {
+    size_t low = 0;
     size_t used = 0;
-    size_t level = 0;
-    for (; level < reader->path.count; level++) {
-        node_id node = reader->path.items[level];
-        struct name name = names_get(reader->names, calltree_node(reader->tree, node)->key);
-        if (used + name.length >= length || stack[used + name.length] != ';' ||
-            memcmp(stack + used, name.text, name.length) != 0)
-            break;
-        used += name.length + 1;
+    while (low < reader->path.count) {
+        size_t middle = (low + reader->path.count) / 2;
+        size_t end = reader->path.items[middle].end;
+        if (end <= length && memcmp(stack + used, reader->previous.items + used, end - used) == 0) {
+            low = middle + 1;
+            used = end;
+        } else {
+            reader->path.count = middle;
+        }
     }
-    reader->path.count = level;
+    ARRAY_RESERVE(reader->previous, length + 1);
+    memcpy(reader->previous.items + used, stack + used, length + 1 - used);
     return used;
 }
 
@@ -37,8 +46,7 @@ static bool is_digit(char letter)
     return letter >= '0' && letter <= '9';
 }
 
-// "12", "12.5" or, as some tools print them, "1.25e+06".
-static bool read_count(const char *text, uint64_t *whole, uint64_t *billionths)
+bool folded_read_count(const char *text, uint64_t *whole, uint64_t *billionths)
 {
     char *end;
     errno = 0;
@@ -58,12 +66,12 @@ static node_id add_stack(struct reader *reader, char *stack, size_t length)
 {
     stack[length] = ';';
     char *frame = stack + reuse_path(reader, stack, length);
-    node_id node = reader->path.count ? reader->path.items[reader->path.count - 1] : 0;
+    node_id node = reader->path.count ? reader->path.items[reader->path.count - 1].node : 0;
     for (char *stop; frame <= stack + length; frame = stop + 1) {
         stop = rawmemchr(frame, ';');
         node = calltree_child(reader->tree, node,
                               names_add_frame(reader->names, frame, (size_t)(stop - frame)));
-        ARRAY_PUSH(reader->path, node);
+        ARRAY_PUSH(reader->path, (struct step){node, (uint32_t)(stop + 1 - stack)});
     }
     return node;
 }
@@ -84,7 +92,7 @@ static void read_line(void *context, char *line, size_t length)
         count_at--;
     uint64_t whole;
     uint64_t billionths;
-    if (!count_at || !read_count(line + count_at, &whole, &billionths) ||
+    if (!count_at || !folded_read_count(line + count_at, &whole, &billionths) ||
         whole > UINT64_MAX - reader->total) {
         if (length && !reader->bad_lines++)
             error_set(&reader->flaw, 0, "line %zu is not \"frame;frame count\": %.80s",
@@ -98,20 +106,12 @@ static void read_line(void *context, char *line, size_t length)
         calltree_add_billionths(reader->tree, node, billionths);
 }
 
-int folded_read(int fd, struct calltree *tree, struct names *names)
+int folded_read(struct input_stream in, struct stacks *out, struct error *err)
 {
-    struct reader reader = {.tree = tree, .names = names};
-    int rc = lines_read(fd, &(off_t){0}, read_line, &reader);
+    struct reader reader = {.tree = &out->tree, .names = &out->names};
+    int rc = lines_read_stream(in.fd, in.start, in.start_bytes, read_line, &reader);
     ARRAY_FREE(reader.path);
-    return rc;
-}
-
-int folded_import(int fd, const char *start, size_t start_bytes, struct calltree *tree,
-                  struct names *names, struct error *err)
-{
-    struct reader reader = {.tree = tree, .names = names};
-    int rc = lines_read_stream(fd, start, start_bytes, read_line, &reader);
-    ARRAY_FREE(reader.path);
+    ARRAY_FREE(reader.previous);
     if (rc < 0)
         return error_set(err, rc, "line %zu cannot be read: %s", reader.lines + 1,
                          strerrordesc_np(-rc));

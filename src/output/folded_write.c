@@ -1,11 +1,5 @@
 #include "output/folded.h"
 
-#include "base/lines.h"
-
-#include <inttypes.h>
-
-#define FLUSH_BYTES (64 * KIB)
-
 // A node gives its own line, "name count", and the lines below it, "name;...". A sibling such as
 // "name.cold" sorts between the two, so each is an item of its own.
 struct item {
@@ -19,14 +13,13 @@ struct visit {
 };
 
 struct writer {
-    int fd;
     const struct calltree *tree;
     const struct names *names;
-    node_id *first_child; // by node
-    node_id *next_sibling;
+    const double *baseline;
+    struct calltree_links *links;
     ARRAY(struct visit) to_visit;
     ARRAY(char) line;
-    ARRAY(char) out;
+    struct out_buffer out;
 };
 
 static struct name name_of(const struct writer *writer, node_id node)
@@ -52,10 +45,12 @@ static int compare_visits(const void *a, const void *b, void *writer)
 static void plan_children(struct writer *writer, node_id parent)
 {
     size_t first = writer->to_visit.count;
-    for (node_id node = writer->first_child[parent]; node; node = writer->next_sibling[node]) {
-        if (calltree_node(writer->tree, node)->count || table_get(&writer->tree->billionths, node))
+    for (node_id node = writer->links[parent].first_child; node;
+         node = writer->links[node].next_sibling) {
+        if (calltree_weight(writer->tree, node) > 0 ||
+            (writer->baseline && writer->baseline[node] > 0))
             ARRAY_PUSH(writer->to_visit, (struct visit){{node, ' '}, writer->line.count});
-        if (writer->first_child[node])
+        if (writer->links[node].first_child)
             ARRAY_PUSH(writer->to_visit, (struct visit){{node, ';'}, writer->line.count});
     }
     if (writer->to_visit.count > first + 1)
@@ -63,34 +58,30 @@ static void plan_children(struct writer *writer, node_id parent)
                 sizeof(struct visit), compare_visits, writer);
 }
 
-static int flush(struct writer *writer)
+void folded_put_baseline(struct out_buffer *out, double count)
 {
-    int rc = write_all(writer->fd, writer->out.items, writer->out.count);
-    writer->out.count = 0;
-    return rc;
+    uint64_t hundredths = (uint64_t)(MIN(count, 1e17) * 100 + 0.5);
+    out_put_count(out, hundredths / 100, hundredths % 100 * 10000000);
 }
 
-static int end_line(struct writer *writer, node_id node)
+static void end_line(struct writer *writer, node_id node)
 {
-    const size_t count_bytes = sizeof("18446744073709551615.123456789\n");
-    uint64_t billionths = table_get(&writer->tree->billionths, node);
-    ARRAY_RESERVE(writer->out, writer->out.count + writer->line.count + count_bytes);
-    char *end =
-        mempcpy(writer->out.items + writer->out.count, writer->line.items, writer->line.count);
-    end += snprintf(end, count_bytes, billionths ? "%" PRIu64 ".%09" PRIu64 : "%" PRIu64,
-                    calltree_node(writer->tree, node)->count, billionths);
-    while (billionths && end[-1] == '0')
-        end--;
-    *end++ = '\n';
-    writer->out.count = (size_t)(end - writer->out.items);
-    return writer->out.count >= FLUSH_BYTES ? flush(writer) : 0;
+    struct out_buffer *out = &writer->out;
+    out_put(out, writer->line.items, writer->line.count);
+    if (writer->baseline) {
+        folded_put_baseline(out, writer->baseline[node]);
+        out_put(out, " ", 1);
+    }
+    out_put_count(out, calltree_node(writer->tree, node)->count,
+                  table_get(&writer->tree->billionths, node));
+    out_put(out, "\n", 1);
+    out_may_flush(out);
 }
 
-static int write_lines(struct writer *writer)
+static void write_lines(struct writer *writer)
 {
-    int rc = 0;
     plan_children(writer, 0);
-    while (rc == 0 && writer->to_visit.count) {
+    while (writer->out.rc == 0 && writer->to_visit.count) {
         struct visit visit = writer->to_visit.items[--writer->to_visit.count];
         struct name name = name_of(writer, visit.item.node);
         size_t length = visit.prefix_bytes + name.length + 1;
@@ -101,29 +92,19 @@ static int write_lines(struct writer *writer)
         if (visit.item.separator == ';')
             plan_children(writer, visit.item.node);
         else
-            rc = end_line(writer, visit.item.node);
+            end_line(writer, visit.item.node);
     }
-    return rc < 0 ? rc : flush(writer);
 }
 
-int folded_write(int fd, const struct calltree *tree, const struct names *names)
+int folded_write(int fd, UNUSED bool is_first, const struct addition *addition)
 {
-    AUTO_FREE node_id *first_child = must_alloc(tree->nodes.count + 1, sizeof(node_id));
-    AUTO_FREE node_id *next_sibling = must_alloc(tree->nodes.count + 1, sizeof(node_id));
-    for (node_id id = 1; id <= tree->nodes.count; id++) {
-        node_id parent = calltree_node(tree, id)->parent;
-        next_sibling[id] = first_child[parent];
-        first_child[parent] = id;
-    }
-
-    struct writer writer = {.fd = fd,
-                            .tree = tree,
-                            .names = names,
-                            .first_child = first_child,
-                            .next_sibling = next_sibling};
-    int rc = write_lines(&writer);
+    AUTO_FREE struct calltree_links *links = calltree_links(addition->tree);
+    struct writer writer = {addition->tree, addition->names, addition->baseline, links,
+                            .out.fd = fd};
+    write_lines(&writer);
     ARRAY_FREE(writer.to_visit);
     ARRAY_FREE(writer.line);
-    ARRAY_FREE(writer.out);
-    return rc;
+    return out_finish(&writer.out);
 }
+
+const struct format FOLDED_FORMAT = {folded_write, {(const uint8_t *)"\n", 1}, folded_read, false};

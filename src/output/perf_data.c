@@ -13,11 +13,6 @@
 // While the disk is full, samples wait in memory up to this.
 #define MAX_BUFFER_BYTES (256 * MIB)
 
-struct buffer {
-    ARRAY(uint8_t) bytes;
-    size_t record_at;
-};
-
 struct perf_data {
     const struct event *event;
     struct collector *collector;
@@ -25,7 +20,7 @@ struct perf_data {
     uint64_t period_per_count;
     pid_t pid;
     int64_t time_ns;
-    struct buffer out;
+    struct out_buffer out;
     struct table names;  // by thread: a hash of the name that the file has
     uint64_t serials[2]; // of the latest code and data mappings that the file has
     uint32_t marks;      // a bit for each that has its mapping
@@ -35,47 +30,40 @@ struct perf_data {
 // An ID_INDEX record with no entries, which every version of perf passes over.
 static const uint64_t END_MARK[] = {RECORD_ID_INDEX | 2 * WORD << 48, 0};
 
-static void put(struct buffer *out, const void *bytes, size_t size)
+static void put_word(struct out_buffer *out, uint64_t word)
 {
-    ARRAY_RESERVE(out->bytes, out->bytes.count + size + 1);
-    if (size)
-        memcpy(out->bytes.items + out->bytes.count, bytes, size);
-    out->bytes.count += size;
+    out_put(out, &word, sizeof(word));
 }
 
-static void put_word(struct buffer *out, uint64_t word)
-{
-    put(out, &word, sizeof(word));
-}
-
-static void put_pair(struct buffer *out, uint32_t first, uint32_t second)
+static void put_pair(struct out_buffer *out, uint32_t first, uint32_t second)
 {
     put_word(out, first | (uint64_t)second << 32);
 }
 
-static void put_text(struct buffer *out, const char *text)
+static void put_text(struct out_buffer *out, const char *text)
 {
-    put(out, text, MIN(strlen(text), PATH_MAX - 1));
-    put(out, &(uint64_t){0}, WORD - (out->bytes.count % WORD));
+    out_put(out, text, MIN(strlen(text), PATH_MAX - 1));
+    out_put(out, &(uint64_t){0}, WORD - (out->bytes.count % WORD));
 }
 
-static void begin(struct buffer *out, uint32_t type, uint16_t misc)
+// Returns where the record starts, for end().
+static size_t begin(struct out_buffer *out, uint32_t type, uint16_t misc)
 {
-    out->record_at = out->bytes.count;
-    put(out, &(struct perf_event_header){type, misc, 0}, sizeof(struct perf_event_header));
+    out_put(out, &(struct perf_event_header){type, misc, 0}, sizeof(struct perf_event_header));
+    return out->bytes.count - sizeof(struct perf_event_header);
 }
 
-static void end(struct buffer *out)
+static void end(struct out_buffer *out, size_t start)
 {
-    ((struct perf_event_header *)(out->bytes.items + out->record_at))->size =
-        (uint16_t)(out->bytes.count - out->record_at);
+    ((struct perf_event_header *)(out->bytes.items + start))->size =
+        (uint16_t)(out->bytes.count - start);
 }
 
-static void end_with_sample_id(struct perf_data *data, pid_t tid)
+static void end_with_sample_id(struct perf_data *data, size_t record, pid_t tid)
 {
     put_pair(&data->out, (uint32_t)data->pid, (uint32_t)tid);
     put_word(&data->out, (uint64_t)data->time_ns);
-    end(&data->out);
+    end(&data->out, record);
 }
 
 struct perf_data *perf_data_create(const struct event *event, const struct feed *feed,
@@ -118,22 +106,23 @@ void perf_data_destroy(struct perf_data *data)
 
 static void put_mapping(struct perf_data *data, const struct record_mmap *at, uint16_t misc)
 {
-    struct buffer *out = &data->out;
+    struct out_buffer *out = &data->out;
     bool is_kernel = misc == PERF_RECORD_MISC_KERNEL;
-    begin(out, PERF_RECORD_MMAP2, misc | (at->build_id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
+    size_t record = begin(out, PERF_RECORD_MMAP2,
+                          misc | (at->build_id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
     put_pair(out, is_kernel ? UINT32_MAX : (uint32_t)data->pid,
              is_kernel ? 0 : (uint32_t)data->pid);
-    put(out, (uint64_t[]){at->start, at->length, at->file_offset}, 3 * WORD);
+    out_put(out, (uint64_t[]){at->start, at->length, at->file_offset}, 3 * WORD);
     if (at->build_id.size) {
-        put(out, &(uint32_t){at->build_id.size}, sizeof(uint32_t));
-        put(out, at->build_id.bytes, sizeof(at->build_id.bytes));
+        out_put(out, &(uint32_t){at->build_id.size}, sizeof(uint32_t));
+        out_put(out, at->build_id.bytes, sizeof(at->build_id.bytes));
     } else {
-        put(out, (uint64_t[]){0, at->inode, 0}, 3 * WORD);
+        out_put(out, (uint64_t[]){0, at->inode, 0}, 3 * WORD);
     }
     put_pair(out, PROT_READ | (misc & PERF_RECORD_MISC_MMAP_DATA ? PROT_WRITE : PROT_EXEC),
              MAP_PRIVATE);
     put_text(out, at->path[0] ? at->path : "//anon");
-    end_with_sample_id(data, data->pid);
+    end_with_sample_id(data, record, data->pid);
 }
 
 static void put_new_mappings(struct perf_data *data, const struct maps *maps)
@@ -189,10 +178,10 @@ static void put_name(struct perf_data *data, pid_t tid, const char *name)
     if (table_get(&data->names, (uint64_t)tid) == hash)
         return;
     table_put(&data->names, (uint64_t)tid, hash);
-    begin(&data->out, PERF_RECORD_COMM, PERF_RECORD_MISC_USER);
+    size_t record = begin(&data->out, PERF_RECORD_COMM, PERF_RECORD_MISC_USER);
     put_pair(&data->out, (uint32_t)data->pid, (uint32_t)tid);
     put_text(&data->out, name);
-    end_with_sample_id(data, tid);
+    end_with_sample_id(data, record, tid);
 }
 
 // The kernel's frames, then the user's, which may have a mark at each end.
@@ -228,17 +217,17 @@ static void build_chain(const struct perf_data *data, const struct entry *entry,
 
 static void put_hardware_fields(struct perf_data *data, const struct record_sample *sample)
 {
-    struct buffer *out = &data->out;
+    struct out_buffer *out = &data->out;
     if (data->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) {
         if (sample->branches.count && sample->branches.count <= MAX_BRANCH_WORDS)
-            put(out, sample->branches.items, sample->branches.count * WORD);
+            out_put(out, sample->branches.items, sample->branches.count * WORD);
         else
             put_word(out, 0);
     }
     if (data->attr.sample_type & PERF_SAMPLE_REGS_INTR) {
         put_word(out, sample->interrupt_registers.count ? PERF_SAMPLE_REGS_ABI_64
                                                         : PERF_SAMPLE_REGS_ABI_NONE);
-        put(out, sample->interrupt_registers.items, sample->interrupt_registers.count * WORD);
+        out_put(out, sample->interrupt_registers.items, sample->interrupt_registers.count * WORD);
     }
 }
 
@@ -248,7 +237,7 @@ void perf_data_add(struct perf_data *data, const struct entry *entry)
     static struct chain chain;
     const struct record_sample *sample = entry->record ? &entry->record->sample : &nothing;
     const struct thread *thread = entry->thread;
-    struct buffer *out = &data->out;
+    struct out_buffer *out = &data->out;
     if (out->bytes.count > MAX_BUFFER_BYTES)
         return;
     // perf sorts by time, and a sample must not move ahead of its mapping.
@@ -266,8 +255,8 @@ void perf_data_add(struct perf_data *data, const struct entry *entry)
     if (chain.starts_in_kernel && !data->has_kernel)
         put_kernel_mapping(data);
 
-    begin(out, PERF_RECORD_SAMPLE,
-          chain.starts_in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
+    size_t record = begin(out, PERF_RECORD_SAMPLE,
+                          chain.starts_in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
     put_word(out, chain.count > 1 ? chain.pcs[1] : 0);
     put_pair(out, (uint32_t)data->pid, (uint32_t)thread->tid);
     put_word(out, (uint64_t)data->time_ns);
@@ -275,64 +264,59 @@ void perf_data_add(struct perf_data *data, const struct entry *entry)
         put_word(out, sample->data_address);
     put_word(out, entry->count * data->period_per_count);
     put_word(out, chain.count);
-    put(out, chain.pcs, chain.count * WORD);
+    out_put(out, chain.pcs, chain.count * WORD);
     put_hardware_fields(data, sample);
-    end(out);
+    end(out, record);
 }
 
-static void put_feature(struct buffer *out, uint64_t feature, const char *text)
+static void put_feature(struct out_buffer *out, uint64_t feature, const char *text)
 {
-    begin(out, RECORD_FEATURE, 0);
+    size_t record = begin(out, RECORD_FEATURE, 0);
     put_word(out, feature);
     uint32_t padded = (uint32_t)(roundup(sizeof(padded) + strlen(text) + 1, WORD) - sizeof(padded));
-    put(out, &padded, sizeof(padded));
+    out_put(out, &padded, sizeof(padded));
     put_text(out, text);
-    end(out);
+    end(out, record);
 }
 
 static int write_header(int fd, const struct perf_data *data)
 {
-    struct buffer out = {0};
-    put(&out, "PERFILE2", WORD);
+    struct out_buffer out = {.fd = fd};
+    out_put(&out, "PERFILE2", WORD);
     put_word(&out, 2 * WORD);
 
     // perf 6.1 looks for the ids behind an attribute of exactly this size, and later ones take any.
     struct perf_event_attr attr = data->attr;
     attr.size = PERF_ATTR_SIZE_VER7;
-    begin(&out, RECORD_ATTR, 0);
-    put(&out, &attr, attr.size);
+    size_t record = begin(&out, RECORD_ATTR, 0);
+    out_put(&out, &attr, attr.size);
     put_word(&out, EVENT_ID);
-    end(&out);
+    end(&out, record);
 
-    begin(&out, RECORD_EVENT_UPDATE, 0);
-    put(&out, (uint64_t[]){UPDATE_NAME, EVENT_ID}, 2 * WORD);
+    record = begin(&out, RECORD_EVENT_UPDATE, 0);
+    out_put(&out, (uint64_t[]){UPDATE_NAME, EVENT_ID}, 2 * WORD);
     put_text(&out, data->event->name);
-    end(&out);
+    end(&out, record);
 
     struct utsname system = {0};
     uname(&system);
     put_feature(&out, FEATURE_HOSTNAME, system.nodename);
     put_feature(&out, FEATURE_OSRELEASE, system.release);
     put_feature(&out, FEATURE_ARCH, system.machine);
-    int rc = write_all(fd, out.bytes.items, out.bytes.count);
-    ARRAY_FREE(out.bytes);
-    return rc;
+    return out_finish(&out);
 }
 
-static int write_addition(int fd, bool is_first, const struct addition *self)
+static int write_addition(int fd, bool is_first, const struct addition *addition)
 {
-    const struct perf_data *data = self->content;
+    const struct perf_data *data = addition->data;
     int rc = is_first ? write_header(fd, data) : 0;
     if (rc == 0)
         rc = write_all(fd, data->out.bytes.items, data->out.bytes.count);
     return rc < 0 ? rc : write_all(fd, END_MARK, sizeof(END_MARK));
 }
 
-struct addition perf_data_addition(const struct perf_data *data)
-{
-    return (struct addition){
-        write_addition, data, NULL, {(const uint8_t *)END_MARK, sizeof(END_MARK)}};
-}
+const struct format PERF_DATA_FORMAT = {
+    write_addition, {(const uint8_t *)END_MARK, sizeof(END_MARK)}, NULL, false};
 
 void perf_data_written(struct perf_data *data)
 {

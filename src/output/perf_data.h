@@ -3,7 +3,7 @@
 // It uses perf's pipe form, which has no table of contents. So the file is valid after every
 // addition, and all processes of a run can add to one.
 #pragma once
-#include "output/run_file.h"
+#include "output/format.h"
 #include "profile/collector.h"
 
 struct perf_data;
@@ -17,6 +17,5 @@ void perf_data_destroy(struct perf_data *data);
 // Buffers an entry, after any names and mappings that it needs.
 void perf_data_add(struct perf_data *data, const struct entry *entry);
 
-// What is buffered, for run_file_append(). perf_data_written() empties the buffer.
-struct addition perf_data_addition(const struct perf_data *data);
+// Empties the buffer, once PERF_DATA_FORMAT has written it.
 void perf_data_written(struct perf_data *data);

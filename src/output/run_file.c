@@ -115,7 +115,10 @@ static int open_stream(const char *path, struct run_file *out, struct error *err
     if (fd < 0)
         return error_from_errno(err, "cannot write %s", path);
     fcntl(fd, F_SETFL, O_APPEND);
-    *out = (struct run_file){.fd = fd, .path = must_format("%s", path), .is_stream = true};
+    *out = (struct run_file){.fd = fd,
+                             .path = must_format("%s", path),
+                             .format = format_of_path(path),
+                             .is_stream = true};
     return 0;
 }
 
@@ -148,6 +151,7 @@ int run_file_open(const char *path, enum run_file_claim claim, int64_t since_ns,
     if (claim == CLAIM_REPLACE && in_use)
         return error_set(err, -EEXIST, "another run is writing %s", path);
 
+    const struct format *format = format_of_path(path);
     // It is the file behind a symbolic link that is replaced, not the link.
     struct stat status;
     AUTO_FREE char *target =
@@ -160,7 +164,7 @@ int run_file_open(const char *path, enum run_file_claim claim, int64_t since_ns,
     int rc = is_earlier && status.st_size ? set_aside(path, &fd, err) : 0;
     if (rc < 0)
         return rc;
-    *out = (struct run_file){.path = must_format("%s", path)};
+    *out = (struct run_file){.path = must_format("%s", path), .format = format};
     join(out, take_fd(&fd));
     unlock(out);
     return 0;
@@ -168,7 +172,7 @@ int run_file_open(const char *path, enum run_file_claim claim, int64_t since_ns,
 
 void run_file_adopt(const char *path, int fd, struct run_file *out)
 {
-    *out = (struct run_file){.path = must_format("%s", path)};
+    *out = (struct run_file){.path = must_format("%s", path), .format = format_of_path(path)};
     out->is_stream = !S_ISREG(status_of(fd).st_mode) || is_stream(path);
     join(out, fd);
 }
@@ -226,21 +230,12 @@ static off_t finished_size(int fd, struct bytes end_mark)
     return 0;
 }
 
-static int write_folded(int fd, UNUSED bool is_first, const struct addition *self)
-{
-    return folded_write(fd, self->content, self->names);
-}
-
-struct addition run_file_folded(const struct calltree *tree, const struct names *names)
-{
-    return (struct addition){write_folded, tree, names, {(const uint8_t *)"\n", 1}};
-}
-
 // Makes the addition the end of the file from `offset` on. Returns the new size.
-static off_t write_at(int fd, off_t offset, const struct addition *addition)
+static off_t write_at(const struct run_file *file, int fd, off_t offset,
+                      const struct addition *addition)
 {
     lseek(fd, offset, SEEK_SET);
-    int rc = addition->write(fd, offset == 0, addition);
+    int rc = file->format->write(fd, offset == 0, addition);
     off_t end = rc < 0 ? rc : lseek(fd, 0, SEEK_CUR);
     if (end >= 0 && end < status_of(fd).st_size && ftruncate(fd, end) < 0)
         return -errno;
@@ -249,8 +244,8 @@ static off_t write_at(int fd, off_t offset, const struct addition *addition)
 
 static int append_locked(struct run_file *file, const struct addition *addition)
 {
-    off_t start = finished_size(file->fd, addition->end_mark);
-    off_t end = write_at(file->fd, start, addition);
+    off_t start = finished_size(file->fd, file->format->end_mark);
+    off_t end = write_at(file, file->fd, start, addition);
     if (end < 0)
         return ftruncate(file->fd, start) < 0 ? -errno : (int)end;
     file->added_bytes += end - start;
@@ -264,7 +259,7 @@ int run_file_append(struct run_file *file, const struct addition *addition, stru
     int rc;
     if (file->is_stream) {
         set_lock(file->fd, WRITING, F_WRLCK);
-        rc = addition->write(file->fd, true, addition);
+        rc = file->format->write(file->fd, true, addition);
     } else {
         lock(file);
         rc = append_locked(file, addition);
@@ -294,8 +289,8 @@ static void rewrite(struct run_file *file, struct addition all)
     AUTO_FREE char *path = sibling(file->path, MERGED_ENDING);
     AUTO_CLOSE int successor = open_successor(file, path);
     if (successor < 0) {
-        write_at(file->fd, 0, &all);
-    } else if (write_at(successor, 0, &all) >= 0 && rename(path, file->path) == 0) {
+        write_at(file, file->fd, 0, &all);
+    } else if (write_at(file, successor, 0, &all) >= 0 && rename(path, file->path) == 0) {
         close(file->fd);
         join(file, take_fd(&successor));
     } else {
@@ -328,16 +323,22 @@ static void revise(struct calltree *tree, struct names *names, const struct revi
 
 static void merge_locked(struct run_file *file, const struct reviser *reviser, bool is_last)
 {
-    struct calltree tree = {0};
-    struct names names = {0};
-    if (folded_read(file->fd, &tree, &names) == 0) {
+    if (!file->format->read)
+        return;
+    AUTO_FREE struct stacks *stacks = NEW(struct stacks);
+    struct error err;
+    stacks->style = (struct name_style){reviser->style.shows_lines, file->format->has_details};
+    off_t size = finished_size(file->fd, file->format->end_mark);
+    if (size && (size == status_of(file->fd).st_size || ftruncate(file->fd, size) == 0) &&
+        lseek(file->fd, 0, SEEK_SET) == 0 &&
+        file->format->read((struct input_stream){file->fd, "", 0}, stacks, &err) == 0) {
         if (reviser->withdrawn)
-            calltree_add_named(&tree, &names, reviser->withdrawn, reviser->withdrawn_names, -1);
-        revise(&tree, &names, reviser, is_last);
-        rewrite(file, run_file_folded(&tree, &names));
+            calltree_add_named(&stacks->tree, &stacks->names, reviser->withdrawn,
+                               reviser->withdrawn_names, -1);
+        revise(&stacks->tree, &stacks->names, reviser, is_last);
+        rewrite(file, (struct addition){&stacks->tree, &stacks->names, .about = &stacks->about});
     }
-    calltree_clear(&tree);
-    names_clear(&names);
+    stacks_clear(stacks);
     file->merged_bytes = status_of(file->fd).st_size;
     file->added_bytes = 0;
 }
@@ -353,7 +354,7 @@ void run_file_merge(struct run_file *file, const struct reviser *reviser)
 
 void run_file_compact(struct run_file *file, const struct reviser *reviser)
 {
-    if (file->is_stream || file->added_bytes < COMPACT_AFTER_BYTES)
+    if (file->is_stream || !file->format->read || file->added_bytes < COMPACT_AFTER_BYTES)
         return;
     lock(file);
     if (status_of(file->fd).st_size > 2 * file->merged_bytes + COMPACT_AFTER_BYTES)

@@ -1,22 +1,20 @@
 // output/run_file.h: a file that all processes of a run add to.
 //
-// Folded lines add up, so each process appends whole lines under a lock, and the last one to leave
-// merges them. The file is valid at every moment, and the cost is linear in what is written.
-//
-// The pipe form of perf.data adds up in the same way, and needs no merge.
+// Stacks add up, so each process appends its own under a lock, and the last one to leave merges
+// them. The file is valid at every moment, and the cost is linear in what is written.
 //
 // The locks belong to the descriptor table, so this is for the helper thread only.
 #pragma once
 #include "base/error.h"
-#include "output/folded.h"
-#include "record/record.h"
+#include "output/format.h"
 
 struct run_file {
     int fd;
     char *path;
-    bool is_stream;     // a pipe or a device, which is written once at the end
-    off_t merged_bytes; // the size at which it last held each stack once
-    off_t added_bytes;  // by this process since then
+    const struct format *format; // by the name that was given
+    bool is_stream;              // a pipe or a device, which is written once at the end
+    off_t merged_bytes;          // the size at which it last held each stack once
+    off_t added_bytes;           // by this process since then
 };
 
 // What to do about a file that is there already.
@@ -39,25 +37,16 @@ bool run_file_is_named(const struct run_file *file, const char *path);
 // Whether its path still leads to it, and this user could open it without any capability.
 bool run_file_is_in_reach(const struct run_file *file);
 
-struct addition {
-    // Writes it at the descriptor's position. Returns 0 or a negative errno.
-    int (*write)(int fd, bool is_first, const struct addition *self);
-    const void *content;
-    const struct names *names;
-    struct bytes end_mark; // how each addition ends, so that an unfinished one can be cut off
-};
-
-struct addition run_file_folded(const struct calltree *tree, const struct names *names);
-
 // Adds all of it or, on failure, none.
 int run_file_append(struct run_file *file, const struct addition *addition, struct error *err);
 
-// A chance to change a folded file while it is merged. For any other file, pass NULL.
+// A chance to change the stacks while the file is merged. With NULL in its place, it is not.
 struct reviser {
     name_id (*revise)(void *context, struct names *names, name_id name, bool is_last_chance);
     void *context;
     bool has_news;      // it would rename something now, which is worth a merge of its own
     bool has_last_word; // it would at the last chance
+    struct name_style style;
     // Stacks to take out again, or NULL.
     const struct calltree *withdrawn;
     const struct names *withdrawn_names;

@@ -39,6 +39,40 @@ void calltree_clear(struct calltree *tree)
     table_clear(&tree->billionths);
 }
 
+double calltree_weight(const struct calltree *tree, node_id id)
+{
+    return (double)calltree_node(tree, id)->count +
+           (double)table_get(&tree->billionths, id) / BILLION;
+}
+
+struct calltree_links *calltree_links(const struct calltree *tree)
+{
+    struct calltree_links *links = must_alloc(tree->nodes.count + 1, sizeof(*links));
+    for (node_id id = (node_id)tree->nodes.count; id; id--) {
+        struct calltree_links *parent = &links[calltree_node(tree, id)->parent];
+        links[id].next_sibling = parent->first_child;
+        parent->first_child = id;
+    }
+    return links;
+}
+
+void calltree_walk(const struct calltree *tree,
+                   void (*visit)(void *context, node_id id, size_t depth, bool is_leaving),
+                   void *context)
+{
+    AUTO_FREE struct calltree_links *links = calltree_links(tree);
+    size_t depth = 0;
+    for (node_id id = links[0].first_child; id;) {
+        visit(context, id, depth, false);
+        node_id next = links[id].first_child;
+        for (depth++; id && !next; id = calltree_node(tree, id)->parent) {
+            visit(context, id, --depth, true);
+            next = links[id].next_sibling;
+        }
+        id = next;
+    }
+}
+
 static void translate_signed(const struct calltree *from, struct calltree *into,
                              calltree_translator *translate, void *context, int sign)
 {
@@ -57,14 +91,14 @@ void calltree_translate(const struct calltree *from, struct calltree *into,
     translate_signed(from, into, translate, context, 1);
 }
 
-static node_id add_same(UNUSED void *context, struct calltree *into, node_id parent, uint32_t key)
+static node_id add_same(void *names, struct calltree *into, node_id parent, uint32_t key)
 {
-    return calltree_child(into, parent, key);
+    return calltree_child(into, parent, names ? names_plain(names, key) : key);
 }
 
-void calltree_add(struct calltree *into, const struct calltree *from)
+void calltree_add(struct calltree *into, const struct calltree *from, struct names *names)
 {
-    calltree_translate(from, into, add_same, NULL);
+    calltree_translate(from, into, add_same, names);
 }
 
 struct renaming {

@@ -1,7 +1,7 @@
 // profile/calltree.h: counts by stack, with each distinct path stored once. What a key means is the
 // owner's business. All zero is an empty tree.
 #pragma once
-#include "base/names.h"
+#include "base/details.h"
 
 // Nodes are numbered from 1, parents before their children. 0 is the root, which has no frame.
 typedef uint32_t node_id;
@@ -31,8 +31,25 @@ static inline struct node *calltree_node(const struct calltree *tree, node_id id
     return &tree->nodes.items[id - 1];
 }
 
-// The same keys in another tree.
-void calltree_add(struct calltree *into, const struct calltree *from);
+// A node's count with its fraction.
+double calltree_weight(const struct calltree *tree, node_id id);
+
+// By node, with the root at 0; 0 ends a list.
+struct calltree_links {
+    node_id first_child;
+    node_id next_sibling;
+};
+
+// The caller frees the array.
+struct calltree_links *calltree_links(const struct calltree *tree);
+
+// Visits each node before and after those below it. The outermost have depth 0.
+void calltree_walk(const struct calltree *tree,
+                   void (*visit)(void *context, node_id id, size_t depth, bool is_leaving),
+                   void *context);
+
+// The same keys in another tree; or, given their `names`, the keys without their details.
+void calltree_add(struct calltree *into, const struct calltree *from, struct names *names);
 // From one set of names to another. A negative `sign` takes the stacks away, as far as they go.
 void calltree_add_named(struct calltree *into, struct names *into_names,
                         const struct calltree *from, const struct names *from_names, int sign);

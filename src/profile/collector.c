@@ -132,7 +132,7 @@ struct collector *collector_create(const struct config *config)
         .modules = &collector->modules,
         .names = &collector->names,
         .inlines = config->inlines,
-        .lines = config->lines,
+        .style = {config->lines, config->has_details},
     };
     for (unsigned i = 0; i < FEED_FIRST_EVENT; i++)
         ARRAY_PUSH(collector->feeds,

@@ -37,10 +37,13 @@ static void extend_by_thread(struct path *path, struct thread *thread)
 {
     struct collector *collector = path->collector;
     const char *name = thread->name[0] ? thread->name : collector->program.name;
-    if (!thread->root)
-        thread->root = collector->threads_apart && thread != &collector->program
-                           ? names_add(&collector->names, "%s-%d", name, thread->tid)
-                           : names_add(&collector->names, "%s", name);
+    if (!thread->root) {
+        bool is_apart = collector->threads_apart && thread != &collector->program;
+        AUTO_FREE char *text = must_format(is_apart ? "%s-%d" : "%s", name, thread->tid);
+        thread->root =
+            names_add_described(&collector->names, &(struct details){ROLE_THREAD, .name = text},
+                                collector->namer.style);
+    }
     extend(path, thread->root | NAME_KEY);
 }
 
@@ -59,10 +62,14 @@ static void extend_by_labels(struct path *path, label_id innermost)
         ids[depth++] = id;
     while (depth--) {
         const struct label *label = labels_get(labels, ids[depth]);
-        if (!table_get(&collector->label_names, ids[depth]))
+        if (!table_get(&collector->label_names, ids[depth])) {
+            AUTO_FREE char *text =
+                must_format("%.*s", (int)label->length, labels->text + label->text_at);
             table_put(&collector->label_names, ids[depth],
-                      names_add(&collector->names, "%.*s", (int)label->length,
-                                labels->text + label->text_at));
+                      names_add_described(&collector->names,
+                                          &(struct details){ROLE_LABEL, .name = text},
+                                          collector->namer.style));
+        }
         extend(path, (name_id)table_get(&collector->label_names, ids[depth]) | NAME_KEY);
     }
 }

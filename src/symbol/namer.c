@@ -80,12 +80,17 @@ struct file_job {
     struct module *module;
     struct lookups lookups;
     const struct lookup *lookup;
+    char *build_id; // if the names have details
 };
 
 static void match_symbols(void *context)
 {
     struct file_job *job = context;
     struct module *module = job->module;
+    if (job->namer->style.has_details) {
+        struct build_id id = image_build_id(module->image);
+        job->build_id = debug_files_hex(id.bytes, id.size);
+    }
     symtab_match(module->image, job->lookups);
     if (!module->debug)
         module->debug = debug_files_find(module, job->namer->debuginfod_cache);
@@ -98,13 +103,14 @@ static void match_symbols(void *context)
 static struct source_info *source_of(const struct namer *namer, struct module *module)
 {
     struct debug_files *debug = module->debug;
-    if (!debug || (namer->inlines == TOGGLE_OFF && !namer->lines))
+    if (!debug || (namer->inlines == TOGGLE_OFF && !namer->style.shows_lines))
         return NULL;
     if (!debug->source_tried) {
         debug->source_tried = true;
         debug->source = source_info_open(module->image, namer->debuginfod_cache, &namer->pacer);
         // A distribution's debug files are compressed, and unpacking one costs a tenth of a second.
-        if (!debug->source && debug->separate && (namer->inlines == TOGGLE_ON || namer->lines))
+        if (!debug->source && debug->separate &&
+            (namer->inlines == TOGGLE_ON || namer->style.shows_lines))
             debug->source =
                 source_info_open(debug->separate, namer->debuginfod_cache, &namer->pacer);
     }
@@ -131,28 +137,29 @@ static char *function_name(const struct module *module, const struct lookup *loo
     return must_format("%s@plt", name);
 }
 
-static name_id frame_name(struct names *names, const struct source_frame *frame, const char *suffix)
-{
-    const char *function = frame->function ? frame->function : "[unknown]";
-    if (!frame->file || !frame->line)
-        return names_add(names, "%s%s", function, suffix);
-    return names_add(names, "%s (%s:%u)%s", function, basename(frame->file), frame->line, suffix);
-}
-
 static void name_site(const struct file_job *job, struct source_info *source)
 {
     struct namer *namer = job->namer;
     struct source_frame frames[SOURCE_MAX_FRAMES];
     frames[0] = (struct source_frame){0};
     size_t count =
-        source ? source_info_frames(source, job->lookup->address, namer->lines, frames) : 0;
+        source ? source_info_frames(source, job->lookup->address,
+                                    namer->style.shows_lines || namer->style.has_details, frames)
+               : 0;
     count = namer->inlines == TOGGLE_OFF ? 1 : MAX(count, 1);
 
     AUTO_FREE char *function = function_name(job->module, job->lookup, frames[0].function);
     frames[0].function = function;
     name_id names[SOURCE_MAX_FRAMES];
-    for (size_t i = 0; i < count; i++)
-        names[i] = frame_name(namer->names, &frames[i], i ? "_[i]" : "");
+    for (size_t i = 0; i < count; i++) {
+        struct details details = {i ? ROLE_INLINED : ROLE_CODE,
+                                  frames[i].function ? frames[i].function : "[unknown]",
+                                  frames[i].file,
+                                  frames[i].line,
+                                  job->module->path,
+                                  job->build_id};
+        names[i] = names_add_described(namer->names, &details, namer->style);
+    }
     assign(namer, job->lookup->site, names, count);
 }
 
@@ -169,7 +176,7 @@ static void name_from_symbol(void *context)
 
 static void name_in_file(struct namer *namer, struct module *module, struct lookups lookups)
 {
-    struct file_job job = {namer, module, lookups, NULL};
+    struct file_job job = {namer, module, lookups, NULL, NULL};
     if (module->image)
         guard_run(match_symbols, &job);
     ARRAY_EACH (lookup, lookups) {
@@ -185,6 +192,7 @@ static void name_in_file(struct namer *namer, struct module *module, struct look
         AUTO_FREE char *name = address_name(module, lookup);
         assign_one(namer, lookup->site, names_add(namer->names, "%s", name));
     }
+    free(job.build_id);
     image_rest(module->image);
     if (module->debug)
         image_rest(module->debug->separate);

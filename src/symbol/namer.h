@@ -1,6 +1,6 @@
 // symbol/namer.h: gives sites their frame names, in batches and once each.
 #pragma once
-#include "base/names.h"
+#include "base/details.h"
 #include "config/config.h"
 #include "symbol/listing.h"
 
@@ -21,7 +21,7 @@ struct namer {
     struct modules *modules;
     struct names *names;
     enum toggle inlines;
-    bool lines;
+    struct name_style style;
     char *debuginfod_cache; // owned; may be NULL
     struct pacer pacer;
     // Until this is set, kernel frames are all named [kernel].

@@ -34,7 +34,7 @@ static void run_search(void *context)
     struct search *search = context;
     const struct image *image = search->site.module->image;
     uint64_t start = search->site.function_start;
-    uint64_t address;
+    uint64_t address = 0;
 
     uint64_t above_locals = search->sp + code_local_bytes(image, start, search->site.address);
     // Right above the variables of a frame of fixed size, every word is in use, so any call will

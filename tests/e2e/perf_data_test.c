@@ -145,7 +145,7 @@ TEST(group_reads_and_real_lost_records_are_decoded)
               "1 --call-graph "
               "dwarf,4096 events mixed");
     EXPECT_CONTAINS(SHELL("selfprof records group.data | grep -m1 ' SAMPLE '"), " read=0x2,");
-    EXPECT_CONTAINS(SHELL("selfprof records --stats lost.data"), "\nLOST ");
+    EXPECT_CONTAINS(SHELL("selfprof records --stats lost.data"), "LOST ");
     struct profile lost = report("lost.data");
     EXPECT(profile_count(&lost, "[lost]") > 1000);
     EXPECT_BETWEEN(lost.total, 10000, 20400);

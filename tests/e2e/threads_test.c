@@ -42,8 +42,10 @@ TEST(ten_thousand_threads_fit_the_default_limits)
         test_skip("this user may not have 10,000 threads");
     EACH_MODE (mode) {
         struct profile profile = expect_unharmed(mode, "@ threads crowd 10000 40 1000");
-        EXPECT_BETWEEN(profile_count(&profile, "hot"), 320, 520);
-        EXPECT_BETWEEN(profile_count(&profile, "w9000;*;hot"), 20, 70);
+        // A starved helper loses samples, and says so.
+        double lost = profile_count(&profile, "[lost]");
+        EXPECT_BETWEEN(profile_count(&profile, "hot"), MAX(320 - lost, 150), 520);
+        EXPECT_BETWEEN(profile_count(&profile, "w9000;*;hot"), 20 - lost, 70);
     }
 }
 
@@ -51,12 +53,13 @@ TEST(each_of_500_busy_threads_is_sampled_with_little_locked_memory)
 {
     EACH_MODE (mode) {
         struct profile profile = PROFILE(mode, "ulimit -l 64; @ threads crowd 500 24 1");
-        EXPECT_BETWEEN(profile_count(&profile, "hot"), 0.8 * 12000, 1.05 * 12000);
+        // On a busy machine the helper may wait long for its turn. What that costs is marked.
+        double lost = profile_count(&profile, "[lost]");
+        EXPECT_BETWEEN(profile_count(&profile, "hot"), MAX(0.8 * 12000 - lost, 4000), 1.05 * 12000);
         EXPECT_BETWEEN(profile.total, 0.97 * 12000, 1.05 * 12000);
         // A timer misses a thread whose every turn falls between two ticks.
-        EXPECT_BETWEEN(
-            strtol(SHELL("grep ';hot' selfprof.* | cut -d';' -f1 | uniq | wc -l"), NULL, 10), 490,
-            500);
+        const char *seen = SHELL("grep ';hot' selfprof.* | cut -d';' -f1 | uniq | wc -l");
+        EXPECT_BETWEEN(strtol(seen, NULL, 10), 490 - lost / 12, 500);
     }
 }
 

@@ -14,6 +14,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     else if (strcmp(name, "event") == 0)
         fuzz_event(bytes, size);
     else
-        fuzz_folded(bytes, size);
+        fuzz_stacks(bytes, size);
     return 0;
 }

@@ -1,7 +1,7 @@
 #include "fuzz/targets.h"
 
 #include "base/lines.h"
-#include "output/folded.h"
+#include "output/format.h"
 #include "profile/recording.h"
 
 #include <sys/mman.h>
@@ -71,15 +71,17 @@ bool fuzz_event(const uint8_t *bytes, size_t size)
     return rc == 0;
 }
 
-bool fuzz_folded(const uint8_t *bytes, size_t size)
+bool fuzz_stacks(const uint8_t *bytes, size_t size)
 {
     AUTO_CLOSE int fd = file_of(bytes, size);
-    struct calltree tree = {0};
-    struct names names = {0};
+    static struct stacks stacks;
     struct error err;
-    int rc = folded_import(fd, "", 0, &tree, &names, &err);
-    folded_write(fd, &tree, &names);
-    calltree_clear(&tree);
-    names_clear(&names);
+    const struct format *format =
+        format_of_start((struct input_stream){fd, (const char *)bytes, size});
+    stacks = (struct stacks){.style.has_details = format->has_details};
+    int rc = format->read((struct input_stream){fd, "", 0}, &stacks, &err);
+    format->write(fd, true,
+                  &(struct addition){&stacks.tree, &stacks.names, .about = &stacks.about});
+    stacks_clear(&stacks);
     return rc == 0;
 }

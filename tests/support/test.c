@@ -160,10 +160,10 @@ static bool prepare_stage(void)
     if (!build || !getcwd(source_root, sizeof(source_root)) || !mkdtemp(stage))
         return false;
     *strrchr(build, '/') = '\0';
-    AUTO_FREE char *copy = must_format(
-        "cd '%s' && for f in programs ../*.so ../selfprof; do ! [ -e $f ] || cp -r $f %s; done && "
-        "cd %s && mkdir work && chmod -R a+rX . && chmod 777 work",
-        build, stage, stage);
+    AUTO_FREE char *copy = must_format("cd '%s' && for f in programs ../*.so* ../selfprof; do ! [ "
+                                       "-e $f ] || cp -dr $f %s; done && "
+                                       "cd %s && mkdir work && chmod -R a+rX . && chmod 777 work",
+                                       build, stage, stage);
     return system(copy) == 0 && chdir(test_built("work")) == 0;
 }
 

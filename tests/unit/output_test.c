@@ -4,11 +4,6 @@
 
 #include <fcntl.h>
 
-struct stacks {
-    struct calltree tree;
-    struct names names;
-};
-
 static void add_stack(struct stacks *stacks, const char *frames, uint64_t count)
 {
     node_id node = 0;
@@ -17,16 +12,12 @@ static void add_stack(struct stacks *stacks, const char *frames, uint64_t count)
     calltree_node(&stacks->tree, node)->count += count;
 }
 
-static void clear(struct stacks *stacks)
-{
-    calltree_clear(&stacks->tree);
-    names_clear(&stacks->names);
-}
-
 static const char *written(const struct stacks *stacks)
 {
     AUTO_CLOSE int fd = open("out", O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    EXPECT_EQUAL(folded_write(fd, &stacks->tree, &stacks->names), 0);
+    EXPECT_EQUAL(
+        FOLDED_FORMAT.write(fd, true, &(struct addition){&stacks->tree, .names = &stacks->names}),
+        0);
     return read_file("out");
 }
 
@@ -47,11 +38,12 @@ TEST(random_stacks_are_written_in_byte_order_and_read_back)
     EXPECT(profile.is_finished);
     EXPECT_EQUAL(profile.total, 10000);
 
-    clear(&stacks);
+    stacks_clear(&stacks);
     AUTO_CLOSE int fd = open("out", O_RDONLY);
-    EXPECT_EQUAL(folded_read(fd, &stacks.tree, &stacks.names), 0);
+    EXPECT_EQUAL(FOLDED_FORMAT.read((struct input_stream){fd, "", 0}, &stacks, &(struct error){0}),
+                 0);
     EXPECT_TEXT(written(&stacks), text);
-    clear(&stacks);
+    stacks_clear(&stacks);
 }
 
 static name_id keep_name(UNUSED void *context, UNUSED struct names *names, name_id name,
@@ -67,9 +59,9 @@ static void append(struct run_file *file, const char *frames, uint64_t count)
     struct stacks stacks = {0};
     struct error err;
     add_stack(&stacks, frames, count);
-    struct addition addition = run_file_folded(&stacks.tree, &stacks.names);
+    struct addition addition = {&stacks.tree, &stacks.names, .about = &stacks.about};
     REQUIRE(run_file_append(file, &addition, &err) == 0);
-    clear(&stacks);
+    stacks_clear(&stacks);
 }
 
 TEST(a_line_that_a_killed_writer_left_unfinished_is_dropped)

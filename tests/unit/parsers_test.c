@@ -47,7 +47,7 @@ TEST(damaged_records_events_and_lines_are_read_or_refused)
     static const char lines[] = "main;work 12\r\nmain;rest;more 0.5\n\nmain 1e3";
     uint64_t record[64] = {UINT64_MAX, 0x1f, 0, 3, 1, 1};
     EXPECT_BETWEEN(try_damaged(fuzz_event, events, strlen(events), 3000), 1, 2999);
-    EXPECT_BETWEEN(try_damaged(fuzz_folded, lines, strlen(lines), 3000), 1, 2999);
+    EXPECT_BETWEEN(try_damaged(fuzz_stacks, lines, strlen(lines), 3000), 1, 2999);
     for (record[6] = 1; record[6] < RECORD_TYPES; record[6]++)
         EXPECT(try_damaged(fuzz_record, record, sizeof(record), 300) > 0);
 }
