@@ -59,7 +59,8 @@ def pages() -> None:
         report(title, "ms", values, {"flamegraph.pl": 1 / 20})
 
     if shutil.which("chromium"):
-        browser = ["chromium", "--headless", "--disable-gpu", "--screenshot", *["--no-sandbox"] * (os.getuid() == 0)]
+        browser = ["chromium", "--headless", "--disable-gpu", "--disable-background-networking", "--screenshot"]
+        browser += ["--disable-component-update", "--no-first-run", *["--no-sandbox"] * (os.getuid() == 0)]
         empty = wall_ms([*browser, "about:blank"])
         opening = wall_ms([*browser, f"file://{Path.cwd()}/page.html"]) - empty
         report("Opening that page of 220,000 nodes", "ms", {SELFPROF.name: opening, "a second": 1000}, {"a second": 1})

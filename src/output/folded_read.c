@@ -106,10 +106,19 @@ static void read_line(void *context, char *line, size_t length)
         calltree_add_billionths(reader->tree, node, billionths);
 }
 
+// A carriage return alone ends a line too.
+static void read_lines(void *reader, char *text, size_t length)
+{
+    char *end = text + length;
+    for (char *stop; (stop = memchr(text, '\r', (size_t)(end - text))); text = stop + 1)
+        read_line(reader, text, (size_t)(stop - text));
+    read_line(reader, text, (size_t)(end - text));
+}
+
 int folded_read(struct input_stream in, struct stacks *out, struct error *err)
 {
     struct reader reader = {.tree = &out->tree, .names = &out->names};
-    int rc = lines_read_stream(in.fd, in.start, in.start_bytes, read_line, &reader);
+    int rc = lines_read_stream(in.fd, in.start, in.start_bytes, read_lines, &reader);
     ARRAY_FREE(reader.path);
     ARRAY_FREE(reader.previous);
     if (rc < 0)

@@ -8,6 +8,7 @@ static const char *open_page(const char *address)
 {
     require_command("chromium");
     return SHELL("HOME=$PWD chromium --headless %s --disable-gpu --disable-background-networking "
+                 "--disable-component-update --disable-sync --no-first-run "
                  "--dump-dom \"file://$PWD/%s\" 2>/dev/null | sed '/<style>/,$d'",
                  getuid() == 0 ? "--no-sandbox" : "", address);
 }

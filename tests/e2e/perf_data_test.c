@@ -205,7 +205,7 @@ TEST(a_cut_file_gives_what_was_readable_and_says_where_it_ends)
 TEST(folded_files_merge_however_they_were_saved)
 {
     write_file("a", "\xef\xbb\xbfmain;work 2\r\n\r\nmain;rest 0.25\r\n  main;a b\t1e3 ");
-    write_file("b", "main;work 3\nmain;rest 1.5\nmain;\033[2J 1\nmain;none 0\n");
+    write_file("b", "main;work 3\rmain;rest 1.5\nmain;\033[2J 1\nmain;none 0\n");
     EXPECT_TEXT(SHELL("selfprof report a - < b"),
                 "main;?[2J 1\nmain;a b 1000\nmain;rest 1.75\nmain;work 5\n");
 
