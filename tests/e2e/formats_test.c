@@ -85,3 +85,10 @@ TEST(pprof_reads_our_counts_lines_inlines_mappings_and_labels)
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         EXPECT_CONTAINS(raw, parts[i]);
 }
+
+TEST(a_page_with_data_of_version_1_is_read)
+{
+    write_file("old.html", "<!DOCTYPE html>\n<script type=\"text/x-selfprof\" data-version=\"1\">\n"
+                           "=1003009 cpu\n#a note\n:app\n0 0 0\n:f\tint>\n1 1 2.5\n</script>\n");
+    EXPECT_TEXT(SHELL("selfprof report old.html"), "app;f<int> 2.5\n");
+}
