@@ -82,6 +82,7 @@ void fail_assertion(void)
 // libunwind blocks all signals around its locks. That would leave a fault fatal, and glibc would
 // unblock SIGNAL_WAKE as it restores the mask. The helper's mask is right as it is.
 EXPORT int keep_signal_mask(void) __asm__("sigprocmask");
+EXPORT int keep_thread_mask(void) __asm__("pthread_sigmask") __attribute__((alias("sigprocmask")));
 
 int keep_signal_mask(void)
 {
