@@ -26,8 +26,9 @@ PACKAGES = CC='$(CC)' sh .ci/packages
 PARALLEL = $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+OTHER_CPUS := $(foreach cpu,$(filter-out $(CPU),x86_64 aarch64),%_$(cpu).c)
 ENGINE_ONLY := src/engine/entry.c src/engine/namespace.c
-CORE_OBJECTS := $(call objects,$(filter-out $(ENGINE_ONLY) src/cli/%,$(wildcard src/*/*.c)))
+CORE_OBJECTS := $(call objects,$(filter-out $(ENGINE_ONLY) $(OTHER_CPUS) src/cli/%,$(wildcard src/*/*.c)))
 CORE := $(BUILD)/core.a
 LIBRARIES := $(BUILD)/libselfprof.so $(BUILD)/libselfprof-engine.so
 
@@ -56,7 +57,7 @@ $(BUILD)/selfprof: $(call objects,$(wildcard src/cli/*.c)) $(CORE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections $^ $(COMMAND_LIBS) -o $@
 
 # Programs to be profiled. Their stacks must be known, so the user's flags do not apply.
-PROGRAM_FLAGS := -O2 -D_GNU_SOURCE -Iinclude -Itests $(WARNINGS) -pthread -MMD -MP
+PROGRAM_FLAGS := -O2 -D_GNU_SOURCE -Iinclude -Isrc -Itests $(WARNINGS) -pthread -MMD -MP
 
 $(BUILD)/%: %.c
 	@mkdir -p $(@D)
@@ -103,6 +104,6 @@ format:
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk bench/bench.mk .dist/dist.mk
+include tests/tests.mk tests/vm/vm.mk bench/bench.mk .dist/dist.mk
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d)

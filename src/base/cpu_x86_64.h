@@ -1,31 +1,37 @@
 // base/cpu_x86_64.h: registers and system calls on x86-64. Include base/cpu.h instead.
 #pragma once
-#include <asm/perf_regs.h>
-#include <linux/audit.h>
-#include <stdint.h>
-#include <sys/ucontext.h>
 
 #define CPU_ELF_MACHINE EM_X86_64
 #define CPU_AUDIT_ARCH AUDIT_ARCH_X86_64
+// What libc's epoll_wait(), poll(), rename() and unlink() call.
+#define CPU_SYS_EPOLL_WAIT SYS_epoll_wait
+#define CPU_SYS_POLL SYS_poll
+#define CPU_SYS_RENAME SYS_rename
+#define CPU_SYS_UNLINK SYS_unlink
 
-// Registers are numbered as in DWARF, which is also libunwind's numbering.
+// A call pushes its return address, and a frame pointer is pushed right below it.
+#define CPU_HAS_LINK_REGISTER 0
+
 enum {
+    // As DWARF numbers them.
     CPU_REG_FP = 6,
     CPU_REG_SP = 7,
     CPU_REG_PC = 16,
+    CPU_REG_RETURN = CPU_REG_PC,
     CPU_REG_COUNT = 17,
-    // The same three, as perf numbers them.
+    // As perf does.
     CPU_PERF_FP = PERF_REG_X86_BP,
     CPU_PERF_SP = PERF_REG_X86_SP,
     CPU_PERF_PC = PERF_REG_X86_IP,
+
+    CPU_CONTEXT_REGISTERS = offsetof(ucontext_t, uc_mcontext.gregs),
+    CPU_CONTEXT_SP = REG_RSP,
+    // How far above the stack pointer the ucontext_t is, once a signal's handler has returned.
+    CPU_SIGNAL_CONTEXT = 0,
 };
 
 // The registers of a sample, in the order in which the kernel writes them.
-static const struct cpu_register {
-    uint8_t perf;
-    uint8_t dwarf;
-    uint8_t context;
-} CPU_REGISTERS[CPU_REG_COUNT] = {
+static const struct cpu_register CPU_REGISTERS[CPU_REG_COUNT] = {
     {PERF_REG_X86_AX, 0, REG_RAX},   {PERF_REG_X86_BX, 3, REG_RBX},
     {PERF_REG_X86_CX, 2, REG_RCX},   {PERF_REG_X86_DX, 1, REG_RDX},
     {PERF_REG_X86_SI, 4, REG_RSI},   {PERF_REG_X86_DI, 5, REG_RDI},
@@ -37,14 +43,9 @@ static const struct cpu_register {
     {PERF_REG_X86_R15, 15, REG_R15},
 };
 
-static inline uint64_t cpu_context_register(const ucontext_t *context, struct cpu_register which)
+static inline uint64_t cpu_plain_return_address(uint64_t address)
 {
-    return (uint64_t)context->uc_mcontext.gregs[which.context];
-}
-
-static inline uint64_t cpu_context_sp(const ucontext_t *context)
-{
-    return (uint64_t)context->uc_mcontext.gregs[REG_RSP];
+    return address;
 }
 
 static inline long cpu_syscall(long number, long a, long b, long c, long d, long e, long f)

@@ -75,6 +75,19 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
     return cursor_number(cursor, sizeof(uint64_t));
 }
 
+// Seven bits to a byte, lowest first: protobuf's varint and DWARF's LEB128.
+static inline uint64_t cursor_varint(struct cursor *cursor)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint64_t byte = cursor_number(cursor, 1);
+        value |= (byte & 0x7f) << shift;
+        if (byte < 0x80)
+            break;
+    }
+    return value;
+}
+
 // A string that ends within the bytes; "" otherwise.
 static inline const char *cursor_string(struct cursor *cursor)
 {

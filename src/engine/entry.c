@@ -4,6 +4,7 @@
 #include "engine/message.h"
 #include "engine/namespace.h"
 
+#include <elfutils/libdw.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <string.h>
@@ -60,6 +61,11 @@ static void *helper_main(void *context)
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_MMAP_THRESHOLD, 256 * KIB);
     mallopt(M_TRIM_THRESHOLD, -1); // this libc has no heap of the kind that could shrink
+
+    // Arm's TLS descriptors bypass namespace.c, and may reach the host's malloc at their first use.
+    // That is safe only now, while the thread that spawned us waits.
+    elf_errno();
+    dwarf_errno();
 
     uintptr_t stack_top = (uintptr_t)__builtin_frame_address(0);
     link->helper_stack = (struct span){stack_top - STACK_BYTES, stack_top};

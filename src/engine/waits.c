@@ -75,7 +75,7 @@ static bool read_blocked_stack(struct sampler *sampler, struct watch *watch)
         .layout = &(struct record_layout){.id_is_label = true, .feed = FEED_WAITS},
         .at.tid = watch->thread->tid,
         .sample.registers = {registers, COUNT_OF(registers)},
-        .sample.register_mask = 1U << CPU_PERF_SP | 1U << CPU_PERF_PC,
+        .sample.register_mask = UINT64_C(1) << CPU_PERF_SP | UINT64_C(1) << CPU_PERF_PC,
         .sample.stack = {waits->copy, memory_read(registers[0], waits->copy,
                                                   stack_bytes_above(watch, registers[0]))},
     };

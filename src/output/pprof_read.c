@@ -28,28 +28,16 @@ struct reader {
     bool is_damaged;
 };
 
-static uint64_t read_varint(struct cursor *in)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint64_t byte = cursor_number(in, 1);
-        value |= (byte & 0x7f) << shift;
-        if (byte < 0x80)
-            break;
-    }
-    return value;
-}
-
 static bool next_field(struct reader *reader, struct cursor *in, struct field *out)
 {
     if (!in->left)
         return false;
-    uint64_t key = read_varint(in);
+    uint64_t key = cursor_varint(in);
     unsigned wire = key & 7;
     *out = (struct field){.number = (unsigned)(key >> 3), .is_bytes = wire == WIRE_BYTES};
     out->value = wire == WIRE_8_BYTES   ? cursor_u64(in)
                  : wire == WIRE_4_BYTES ? cursor_u32(in)
-                                        : read_varint(in);
+                                        : cursor_varint(in);
     const void *bytes = out->is_bytes ? cursor_take(in, out->value, 1) : NULL;
     out->bytes = cursor_over(bytes, bytes ? out->value : 0);
     reader->is_damaged |= in->overrun;
@@ -153,9 +141,9 @@ static void read_sample(struct reader *reader, struct cursor in)
         if (field.number == SAMPLE_LOCATION && !field.is_bytes)
             push_location(reader, field.value);
         while (field.number == SAMPLE_LOCATION && field.bytes.left)
-            push_location(reader, read_varint(&field.bytes));
+            push_location(reader, cursor_varint(&field.bytes));
         if (field.number == SAMPLE_VALUE && !has_count)
-            count = (int64_t)(field.is_bytes ? read_varint(&field.bytes) : field.value);
+            count = (int64_t)(field.is_bytes ? cursor_varint(&field.bytes) : field.value);
         has_count |= field.number == SAMPLE_VALUE;
         if (field.number == SAMPLE_LABEL)
             node = add_label(reader, node, numbers_in(reader, field.bytes));

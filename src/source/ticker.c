@@ -207,7 +207,7 @@ bool ticker_record(struct ticker *ticker, const siginfo_t *info, const ucontext_
     int64_t weight_ns = MAX(ticker->period_ns * (1 + info->si_overrun), ticker->first_weight_ns);
     ticker->first_weight_ns = 0;
 
-    uintptr_t sp = cpu_context_sp(context);
+    uintptr_t sp = cpu_context_registers(context)[CPU_CONTEXT_SP];
     bool on_own_stack = sp >= ticker->stack_bottom && sp < ticker->stack_top;
     size_t wanted =
         on_own_stack ? MIN(ticker->stack_top - sp, TICKER_MAX_STACK_BYTES) : FOREIGN_STACK_BYTES;
@@ -229,7 +229,7 @@ bool ticker_record(struct ticker *ticker, const siginfo_t *info, const ucontext_
         .register_abi = PERF_SAMPLE_REGS_ABI_64,
     };
     for (int i = 0; i < CPU_REG_COUNT; i++)
-        sample.registers[i] = cpu_context_register(context, CPU_REGISTERS[i]);
+        sample.registers[i] = cpu_context_registers(context)[CPU_REGISTERS[i].context];
     record_name(ticker, ring, &sample);
     record_sample(ring, &sample, sp, wanted);
     return ring->data_bytes >= URGENT_RING_BYTES && used_bytes(ring) > ring->data_bytes / 2;

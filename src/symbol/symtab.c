@@ -37,6 +37,13 @@ static bool is_code(const GElf_Sym *entry)
            (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE);
 }
 
+// Arm's $x and $d only mark where code and data begin.
+static bool is_name(const char *name)
+{
+    bool is_marker = name && name[0] == '$' && name[1] && (!name[2] || name[2] == '.');
+    return name && name[0] && !is_marker;
+}
+
 static void match_table(Elf *elf, Elf_Data *entries, size_t names, struct lookups lookups)
 {
     struct lookup *end = lookups.items + lookups.count;
@@ -48,7 +55,7 @@ static void match_table(Elf *elf, Elf_Data *entries, size_t names, struct lookup
              lookup < end && covers(&entry, lookup); lookup++) {
             struct symbol symbol = {elf_strptr(elf, names, entry.st_name), entry.st_value,
                                     GELF_ST_BIND(entry.st_info) == STB_LOCAL};
-            if (symbol.name && symbol.name[0] &&
+            if (is_name(symbol.name) &&
                 (!lookup->symbol.name || is_better(&symbol, &lookup->symbol)))
                 lookup->symbol = symbol;
         }
@@ -139,8 +146,7 @@ const char *symtab_plt_target(const struct image *image, uint64_t address)
         if (!image_section(image, sections[i], &header) ||
             address - header.sh_addr >= header.sh_size)
             continue;
-        uint64_t stub_bytes = header.sh_entsize ? header.sh_entsize : 16;
-        uint64_t slot = code_plt_slot(image, address - (address - header.sh_addr) % stub_bytes);
+        uint64_t slot = code_plt_slot(image, &header, address);
         return slot ? relocated_name(image->elf, slot) : NULL;
     }
     return NULL;

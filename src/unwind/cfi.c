@@ -2,6 +2,7 @@
 
 #include "base/guard.h"
 #include "unwind/frame_table.h"
+#include "unwind/signing.h"
 
 #include <libunwind.h>
 
@@ -16,7 +17,29 @@ struct attempt {
     struct cfi_step *step;
     enum cfi_result result;
     unsigned reads;
+    unw_cursor_t cursor;
+    // The entry's instructions as libunwind is to see them, and their address.
+    uint8_t *instructions;
+    uint64_t instructions_at;
+    size_t instruction_bytes;
 };
+
+// How the `unwind_info` of a search begins, in libunwind 1.6 to 1.8.
+struct entry_layout {
+    unw_word_t common_start, common_end;
+    unw_word_t start, end;
+};
+
+static void hide_signing(struct attempt *attempt, const struct entry_layout *entry)
+{
+    size_t size;
+    const uint8_t *bytes = frame_table_bytes(attempt->step->module, entry->start, &size);
+    free(attempt->instructions);
+    attempt->instructions_at = entry->start;
+    attempt->instruction_bytes = MIN(size, entry->end - entry->start);
+    attempt->instructions = must_copy(bytes, attempt->instruction_bytes);
+    signing_erase(attempt->instructions, attempt->instruction_bytes);
+}
 
 static int search(unw_addr_space_t space, unw_word_t pc, const struct frame_index *index,
                   unw_proc_info_t *out, int need_unwind_info, struct attempt *attempt)
@@ -41,12 +64,14 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t
             search(space, pc, &index, out, false, attempt) == 0) {
             step->function_start = out->start_ip;
             step->function_end = out->end_ip;
-            return search(space, pc, &index, out, need_unwind_info, attempt);
+            int rc = search(space, pc, &index, out, need_unwind_info, attempt);
+            if (CPU_HAS_LINK_REGISTER && rc == 0 && need_unwind_info)
+                hide_signing(attempt, out->unwind_info);
+            return rc;
         }
     }
-    // UNW_ENOINFO would make libunwind guess.
     attempt->result = CFI_NO_ENTRY;
-    return -UNW_EINVAL;
+    return -UNW_ENOINFO;
 }
 
 static int access_mem(UNUSED unw_addr_space_t space, unw_word_t address, unw_word_t *value,
@@ -64,6 +89,11 @@ static int access_mem(UNUSED unw_addr_space_t space, unw_word_t address, unw_wor
         return step->read_stack(step->context, address, value) ? 0 : -UNW_EINVAL;
     *value = 0;
     memcpy(value, bytes, MIN(size, sizeof(*value)));
+    for (size_t i = 0; attempt->instructions && i < sizeof(*value); i++) {
+        uint64_t offset = address + i - attempt->instructions_at;
+        if (offset < attempt->instruction_bytes)
+            ((uint8_t *)value)[i] = attempt->instructions[offset];
+    }
     return 0;
 }
 
@@ -114,7 +144,7 @@ static struct registers caller_registers(unw_cursor_t *cursor, const struct regi
     struct registers caller = *callee;
     for (int i = 0; i < CPU_REG_COUNT; i++) {
         unw_save_loc_t saved;
-        if (unw_get_reg(cursor, i, &caller.value[i]) == 0) {
+        if (unw_get_reg(cursor, i == CPU_REG_PC ? UNW_REG_IP : i, &caller.value[i]) == 0) {
             caller.known |= REGISTER_BIT(i);
         } else if (unw_get_save_loc(cursor, i, &saved) == 0 && saved.type == UNW_SLT_MEMORY &&
                    saved.u.addr < callee->value[CPU_REG_SP]) {
@@ -127,27 +157,35 @@ static struct registers caller_registers(unw_cursor_t *cursor, const struct regi
     return caller;
 }
 
+static int apply_row(void *context, void *row, UNUSED size_t size, unw_word_t start, unw_word_t end)
+{
+    struct attempt *attempt = context;
+    struct registers *registers = &attempt->step->registers;
+    if (registers->value[CPU_REG_PC] - start >= end - start)
+        return 0;
+    int rc = unw_apply_reg_state(&attempt->cursor, row);
+    if (rc > 0)
+        *registers = caller_registers(&attempt->cursor, registers);
+    if (rc >= 0)
+        attempt->result = rc > 0 ? CFI_STEPPED : CFI_OUTERMOST;
+    return -UNW_ESTOPUNWIND;
+}
+
+// Not by unw_step(), which guesses where the table fails, and does not say that it did.
 static void run_step(void *context)
 {
     struct attempt *attempt = context;
-    struct cfi_step *step = attempt->step;
-    unw_cursor_t cursor;
-    int rc = unw_init_remote(&cursor, address_space(), attempt);
-    if (rc < 0 || (rc = unw_step(&cursor)) < 0)
-        return;
-    if (rc > 0) {
-        step->was_signal_frame = unw_is_signal_frame(&cursor) > 0;
-        step->registers = caller_registers(&cursor, &step->registers);
-    }
-    attempt->result = rc > 0 ? CFI_STEPPED : CFI_OUTERMOST;
+    if (unw_init_remote(&attempt->cursor, address_space(), attempt) == 0)
+        unw_reg_states_iterate(&attempt->cursor, apply_row, attempt);
 }
 
 enum cfi_result cfi_step(struct cfi_step *step)
 {
     struct attempt attempt = {.step = step, .result = CFI_FAILED};
     step->function_start = step->function_end = 0;
-    step->was_signal_frame = false;
     if (!step->module->image)
         return CFI_NO_ENTRY;
-    return guard_run(run_step, &attempt) ? attempt.result : CFI_FAILED;
+    bool has_finished = guard_run(run_step, &attempt);
+    free(attempt.instructions);
+    return has_finished ? attempt.result : CFI_FAILED;
 }

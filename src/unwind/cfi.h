@@ -31,7 +31,6 @@ struct cfi_step {
     // Out.
     uint64_t function_start; // 0 without an entry
     uint64_t function_end;
-    bool was_signal_frame; // so the caller was interrupted and did not call
 };
 
 // Survives a damaged table.

@@ -70,8 +70,11 @@ bool code_grows_frame(const struct image *image, uint64_t function_start, uint64
     return false;
 }
 
-bool code_is_at_clone(const struct image *image, uint64_t address)
+// glibc ends the unwind entry before a clone system call, since the child must not follow it. The
+// parent still has its return address on top of the stack.
+bool code_frame_shape(const struct image *image, uint64_t address, struct frame_shape *out)
 {
+    *out = (struct frame_shape){.cfa_bytes = sizeof(uint64_t), .return_bytes = sizeof(uint64_t)};
     // mov $number, %eax; syscall. Then a test, two jumps and the parent's ret.
     static const uint8_t calls[][7] = {
         {0xb8, SYS_clone & 0xff, SYS_clone >> 8, 0, 0, 0x0f, 0x05},
@@ -85,8 +88,18 @@ bool code_is_at_clone(const struct image *image, uint64_t address)
                               memmem(code, window, calls[1], sizeof(*calls)));
 }
 
-uint64_t code_plt_slot(const struct image *image, uint64_t address)
+bool code_is_sigreturn(const struct image *image, uint64_t address)
 {
+    // mov $SYS_rt_sigreturn, %rax; syscall. In the kernel, the program counter is past both.
+    static const uint8_t call[] = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0, 0x0f, 0x05};
+    size_t size;
+    const uint8_t *code = image_bytes_at(image, address - sizeof(call), &size);
+    return code && memmem(code, MIN(size, 2 * sizeof(call)), call, sizeof(call));
+}
+
+uint64_t code_plt_slot(const struct image *image, const GElf_Shdr *plt, uint64_t address)
+{
+    address -= (address - plt->sh_addr) % (plt->sh_entsize ? plt->sh_entsize : 16);
     static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
     size_t size;
     const uint8_t *code = image_bytes_at(image, address, &size);

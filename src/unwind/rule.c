@@ -34,38 +34,60 @@ static enum cfi_result probe(struct module *module, uint64_t address, struct cfi
     return cfi_step(step);
 }
 
-static bool fits(uint64_t bytes, uint64_t max_words)
+static bool fits(uint64_t bytes, unsigned bits)
 {
-    return bytes && bytes % WORD == 0 && bytes / WORD <= max_words;
+    return bytes % WORD == 0 && bytes / WORD < 1U << bits;
+}
+
+// False if the shape is too large or too odd for a rule.
+static bool pack(enum rule_kind kind, struct frame_shape shape, union rule *out)
+{
+    uint64_t fp_bytes = shape.fp_bytes ? shape.fp_bytes - shape.return_bytes : 0;
+    bool is_saved = shape.return_bytes != 0;
+    if (!fits(shape.cfa_bytes, RULE_CFA_BITS) || !fits(shape.return_bytes, RULE_RETURN_BITS) ||
+        !fits(fp_bytes, RULE_FP_BITS) || (!is_saved && (fp_bytes || kind != RULE_FROM_SP)))
+        return false;
+    *out = (union rule){
+        .kind = is_saved ? kind : RULE_LINK_REGISTER,
+        .fp_words = fp_bytes / WORD,
+        .return_words = shape.return_bytes / WORD,
+        .cfa_words = shape.cfa_bytes / WORD,
+    };
+    return true;
+}
+
+// How far below the CFA the caller's value of a register was found; 0 if it is still in there.
+static uint64_t saved_bytes(const uint64_t *caller, int number)
+{
+    return caller[number] == probe_value(number) ? 0
+                                                 : caller[CPU_REG_SP] - (caller[number] ^ LOADED);
 }
 
 static union rule from_probe(const struct cfi_step *step)
 {
     const uint64_t *caller = step->registers.value;
-    uint64_t cfa = caller[CPU_REG_SP];
-    bool from_sp = fits(cfa - probe_value(CPU_REG_SP), UINT16_MAX);
-    uint64_t cfa_bytes = cfa - probe_value(from_sp ? CPU_REG_SP : CPU_REG_FP);
-    bool fp_unchanged = caller[CPU_REG_FP] == probe_value(CPU_REG_FP);
-    uint64_t fp_bytes = fp_unchanged ? 0 : cfa - (caller[CPU_REG_FP] ^ LOADED);
-
-    if (step->was_signal_frame || !fits(cfa_bytes, UINT16_MAX) ||
-        caller[CPU_REG_PC] != ((cfa - WORD) ^ LOADED) ||
-        !(fp_unchanged || fits(fp_bytes, UINT8_MAX)))
-        return (union rule){.kind = RULE_LIBUNWIND};
-    return (union rule){
-        .kind = from_sp ? RULE_FROM_SP : RULE_FROM_FP,
-        .cfa_words = (uint16_t)(cfa_bytes / WORD),
-        .fp_words = (uint8_t)(fp_bytes / WORD),
+    struct frame_shape shape = {
+        .cfa_bytes = caller[CPU_REG_SP] - probe_value(CPU_REG_SP),
+        .return_bytes = saved_bytes(caller, CPU_REG_RETURN),
+        .fp_bytes = saved_bytes(caller, CPU_REG_FP),
     };
+    union rule rule = {.kind = RULE_LIBUNWIND};
+    if (!pack(RULE_FROM_SP, shape, &rule)) {
+        shape.cfa_bytes = caller[CPU_REG_SP] - probe_value(CPU_REG_FP);
+        pack(RULE_FROM_FP, shape, &rule);
+    }
+    return rule;
 }
 
 static union rule without_table(const struct image *image, uint64_t address)
 {
+    union rule rule = {.kind = RULE_FRAME_POINTER};
+    struct frame_shape shape;
     if (image && image->entry && address - image->entry < ENTRY_CODE_BYTES)
-        return (union rule){.kind = RULE_OUTERMOST};
-    if (image && code_is_at_clone(image, address))
-        return (union rule){.kind = RULE_FROM_SP, .cfa_words = 1};
-    return (union rule){.kind = RULE_FRAME_POINTER};
+        rule.kind = RULE_OUTERMOST;
+    else if (image && code_frame_shape(image, address, &shape))
+        pack(RULE_FROM_SP, shape, &rule);
+    return rule;
 }
 
 struct lesson {
@@ -101,20 +123,30 @@ static void learn(void *context)
     struct cfi_step step;
     enum cfi_result result = probe(site->module, site->address, &step);
     site->function_start = step.function_start;
-    const struct image *image = site->module->image;
-    // Reading the code brings its pages in, so it is left unread well inside a function.
-    bool is_call = !lesson->is_return || !image || site->address + 1 < step.function_end ||
-                   code_follows_call(image, site->address + 1);
-    if (!is_call && !step.was_signal_frame && learn_trampoline(lesson))
-        return;
-
     if (result == CFI_STEPPED)
         lesson->rule = from_probe(&step);
     else if (result == CFI_OUTERMOST)
         lesson->rule.kind = RULE_OUTERMOST;
-    else if (result == CFI_NO_ENTRY)
+
+    // Reading the code brings its pages in, so it is left unread well inside an ordinary function.
+    const struct image *image = site->module->image;
+    uint64_t resumes_at = site->address + lesson->is_return;
+    bool is_ordinary = result == CFI_STEPPED && lesson->rule.kind != RULE_LIBUNWIND;
+    if (image && !is_ordinary && code_is_sigreturn(image, resumes_at)) {
+        site->address = resumes_at;
+        lesson->rule.kind = RULE_SIGNAL;
+        return;
+    }
+    bool is_call = !lesson->is_return || !image || resumes_at < step.function_end ||
+                   code_follows_call(image, resumes_at);
+    if (!is_call && learn_trampoline(lesson))
+        return;
+    if (result == CFI_NO_ENTRY)
         lesson->rule =
             is_call ? without_table(image, site->address) : (union rule){.kind = RULE_NOT_A_FRAME};
+    // A call has overwritten the link register.
+    if (lesson->is_return && lesson->rule.kind == RULE_LINK_REGISTER)
+        lesson->rule.kind = RULE_DEAD_END;
 }
 
 union rule rule_learn(struct maps *maps, uint64_t pc, bool is_return)

@@ -14,6 +14,7 @@
 struct frame {
     uint64_t pc, sp, fp;
     bool is_return;
+    bool is_entry; // `pc` is only where the function was entered, so no rule holds
 };
 
 struct walk {
@@ -61,14 +62,17 @@ static inline union rule rule_for(struct unwinder *unwinder, struct frame frame)
     return rule.packed ? rule : learn(unwinder, key, frame.pc, frame.is_return);
 }
 
-static inline bool step_to(struct walk *walk, struct frame *frame, uint64_t cfa, unsigned fp_words)
+// `slot` is the address of the return address.
+static inline bool step_to(struct walk *walk, struct frame *frame, uint64_t cfa, uint64_t slot,
+                           unsigned fp_words)
 {
-    if (cfa <= frame->sp || !read_word(walk, cfa - WORD, &frame->pc))
+    if (cfa <= frame->sp || !read_word(walk, slot, &frame->pc))
         return false;
     // In an epilogue, a slot below the stack pointer has been popped into the register already.
-    uint64_t fp_slot = cfa - fp_words * WORD;
+    uint64_t fp_slot = slot - fp_words * WORD;
     if (fp_words && fp_slot >= frame->sp && !read_word(walk, fp_slot, &frame->fp))
         return false;
+    frame->pc = cpu_plain_return_address(frame->pc);
     frame->sp = cfa;
     frame->is_return = true;
     return true;
@@ -103,49 +107,116 @@ static struct registers first_registers(const struct record_sample *sample)
     return registers;
 }
 
-static struct frame frame_of(const struct registers *registers, bool is_return)
+static enum step move_to(struct walk *walk, struct frame *frame, const struct registers *registers,
+                         bool is_return)
 {
     const uint64_t *value = registers->value;
-    bool has_fp = registers->known & REGISTER_BIT(CPU_REG_FP);
-    return (struct frame){value[CPU_REG_PC], value[CPU_REG_SP], has_fp ? value[CPU_REG_FP] : 0,
-                          is_return};
+    if (value[CPU_REG_SP] < frame->sp)
+        return STEP_FAILED;
+    walk->registers = *registers;
+    *frame = (struct frame){
+        .pc = cpu_plain_return_address(value[CPU_REG_PC]),
+        .sp = value[CPU_REG_SP],
+        .fp = registers->known & REGISTER_BIT(CPU_REG_FP) ? value[CPU_REG_FP] : 0,
+        .is_return = is_return,
+    };
+    return STEP_TAKEN;
+}
+
+static struct registers registers_of(struct walk *walk, const struct frame *frame)
+{
+    if (!walk->registers.known)
+        walk->registers = first_registers(walk->sample);
+    struct registers registers = walk->registers;
+    if (registers.value[CPU_REG_SP] != frame->sp)
+        registers.known =
+            REGISTER_BIT(CPU_REG_PC) | REGISTER_BIT(CPU_REG_SP) | REGISTER_BIT(CPU_REG_FP);
+    registers.value[CPU_REG_SP] = frame->sp;
+    registers.value[CPU_REG_FP] = frame->fp;
+    return registers;
 }
 
 static enum step step_by_libunwind(struct walk *walk, struct frame *frame, site_id id)
 {
-    if (!walk->registers.known)
-        walk->registers = first_registers(walk->sample);
     const struct site *site = modules_site(walk->unwinder->maps->modules, id);
     struct cfi_step step = {.module = site->module,
                             .read_stack = read_word,
                             .context = walk,
-                            .registers = walk->registers};
-    struct registers *registers = &step.registers;
-    if (registers->value[CPU_REG_SP] != frame->sp)
-        registers->known =
-            REGISTER_BIT(CPU_REG_PC) | REGISTER_BIT(CPU_REG_SP) | REGISTER_BIT(CPU_REG_FP);
-    registers->value[CPU_REG_PC] = site->address;
-    registers->value[CPU_REG_SP] = frame->sp;
-    registers->value[CPU_REG_FP] = frame->fp;
-
+                            .registers = registers_of(walk, frame)};
+    step.registers.value[CPU_REG_PC] = site->address;
     enum cfi_result result = cfi_step(&step);
-    if (result != CFI_STEPPED || registers->value[CPU_REG_SP] < frame->sp)
+    if (result != CFI_STEPPED)
         return result == CFI_NEEDS_REGISTER ? STEP_NEEDS_REGISTER : STEP_FAILED;
-    walk->registers = *registers;
-    *frame = frame_of(registers, !step.was_signal_frame);
+    return move_to(walk, frame, &step.registers, true);
+}
+
+static enum step step_over_signal(struct walk *walk, struct frame *frame)
+{
+    uint64_t saved = frame->sp + CPU_SIGNAL_CONTEXT + CPU_CONTEXT_REGISTERS;
+    struct registers registers = {.known = UINT64_MAX};
+    for (const struct cpu_register *it = CPU_REGISTERS; it < CPU_REGISTERS + CPU_REG_COUNT; it++) {
+        if (!read_word(walk, saved + it->context * WORD, &registers.value[it->dwarf]))
+            return STEP_FAILED;
+    }
+    return move_to(walk, frame, &registers, false);
+}
+
+static enum step step_by_link_register(struct walk *walk, struct frame *frame, union rule rule)
+{
+    struct registers registers = registers_of(walk, frame);
+    frame->sp += rule.cfa_words * WORD;
+    if (registers.known & REGISTER_BIT(CPU_REG_RETURN)) {
+        frame->pc = cpu_plain_return_address(registers.value[CPU_REG_RETURN]);
+        frame->is_return = true;
+        return STEP_TAKEN;
+    }
+    frame->fp = find_lost_caller(walk->unwinder->maps, frame->sp, read_word, walk, &frame->pc);
+    frame->is_entry = true;
+    return frame->fp ? STEP_TAKEN : STEP_FAILED;
+}
+
+static enum step step_by_frame_pointer(struct walk *walk, struct frame *frame)
+{
+    frame->is_entry = false;
+    if (frame->fp % WORD || frame->fp - frame->sp >= LARGEST_FRAME_BYTES ||
+        !step_to(walk, frame, frame->fp + 2 * WORD, frame->fp + WORD, 1) || !frame->pc)
+        return STEP_FAILED;
+    if (!CPU_HAS_LINK_REGISTER)
+        return STEP_TAKEN;
+
+    // The frame may go on above the pair, so the caller's own frame pointer has to show its end.
+    union rule caller = rule_for(walk->unwinder, *frame);
+    if (caller.kind != RULE_FROM_SP)
+        return caller.kind == RULE_LIBUNWIND ? STEP_FAILED : STEP_TAKEN;
+    uint64_t sp = frame->fp + WORD + caller.return_words * WORD - caller.cfa_words * WORD;
+    if (caller.fp_words != 1 || sp - frame->sp >= LARGEST_FRAME_BYTES)
+        return STEP_FAILED;
+    frame->sp = sp;
     return STEP_TAKEN;
 }
 
 static __attribute__((noinline)) enum step step_slowly(struct walk *walk, struct frame *frame,
-                                                       union rule rule)
+                                                       union rule rule, bool use_rules)
 {
-    if (rule.kind <= RULE_FROM_FP || rule.kind == RULE_LIBUNWIND)
+    switch (rule.kind) {
+    case RULE_LINK_REGISTER:
+        // Without a frame it has saved no register, so all of them stay known.
+        if (use_rules || !rule.cfa_words)
+            return step_by_link_register(walk, frame, rule);
         return step_by_libunwind(walk, frame, rule.site);
-    if (rule.kind == RULE_FRAME_POINTER && frame->fp % WORD == 0 &&
-        frame->fp - frame->sp < LARGEST_FRAME_BYTES &&
-        step_to(walk, frame, frame->fp + 2 * WORD, 2))
-        return frame->pc ? STEP_TAKEN : STEP_FAILED;
-    return rule.kind == RULE_OUTERMOST ? STEP_OUTERMOST : STEP_FAILED;
+    case RULE_FROM_SP:
+    case RULE_FROM_FP:
+    case RULE_LIBUNWIND:
+        return step_by_libunwind(walk, frame, rule.site);
+    case RULE_FRAME_POINTER:
+        return step_by_frame_pointer(walk, frame);
+    case RULE_SIGNAL:
+        return step_over_signal(walk, frame);
+    case RULE_OUTERMOST:
+        return STEP_OUTERMOST;
+    default:
+        return STEP_FAILED;
+    }
 }
 
 // With `use_rules` off, every step is libunwind's and all registers stay known.
@@ -168,6 +239,8 @@ static enum step walk_frames(struct walk *walk, bool use_rules)
         if (stack->pcs)
             stack->pcs[depth] = frame.pc - frame.is_return;
         stack->sites[depth++] = rule.site;
+        if (CPU_HAS_LINK_REGISTER && frame.is_entry)
+            rule.kind = RULE_FRAME_POINTER;
         if (rule.kind == RULE_FROM_FP && !frame.fp &&
             !(walk->sample->register_mask & REGISTER_BIT(CPU_PERF_FP)))
             frame.fp =
@@ -176,10 +249,12 @@ static enum step walk_frames(struct walk *walk, bool use_rules)
         if (use_rules && rule.kind <= RULE_FROM_FP) {
             uint64_t cfa =
                 (rule.kind == RULE_FROM_SP ? frame.sp : frame.fp) + rule.cfa_words * WORD;
-            step = step_to(walk, &frame, cfa, rule.fp_words) ? STEP_TAKEN : STEP_FAILED;
+            step = step_to(walk, &frame, cfa, cfa - rule.return_words * WORD, rule.fp_words)
+                       ? STEP_TAKEN
+                       : STEP_FAILED;
         } else {
             struct frame moved = frame; // so that `frame` can stay in registers
-            step = step_slowly(walk, &moved, rule);
+            step = step_slowly(walk, &moved, rule, use_rules);
             frame = moved;
         }
     }

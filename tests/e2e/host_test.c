@@ -1,4 +1,5 @@
 // Awkward hosts behave as they do without us.
+#include "base/cpu.h"
 #include "support/run.h"
 
 #include <sys/syscall.h>
@@ -87,7 +88,7 @@ TEST(a_seccomp_filter_never_kills_the_host_for_our_calls)
 {
     expect_unharmed_and_seen(TEXT("@ confined seccomp %d", SYS_perf_event_open), "hot", 120);
     expect_unharmed_and_seen(TEXT("@ confined seccomp %d", SYS_reboot), "hot", 120);
-    expect_unharmed_and_seen(TEXT("@ confined seccomp %d", SYS_epoll_wait), "hot", 60);
+    expect_unharmed_and_seen(TEXT("@ confined seccomp %d", CPU_SYS_EPOLL_WAIT), "hot", 60);
     if (RUN(AS_USER, "confined strict_seccomp").status == 0) {
         struct profile profile = expect_unharmed(AS_USER, "@ confined strict_seccomp");
         EXPECT_CONTAINS(profile.err, "seccomp filter would kill it");

@@ -4,7 +4,7 @@
 TEST(wall_time_shows_computing_and_each_kind_of_wait)
 {
     static const char *const phases[] = {"computing", "in_usleep;usleep;*;[blocked]",
-                                         "in_poll;poll;[blocked]", "in_read;read;[blocked]"};
+                                         "in_poll;poll;*[blocked]", "in_read;read;*[blocked]"};
     compile("framed", "cc -fno-omit-frame-pointer", "programs/waits.c");
     EACH_MODE (mode) {
         for (int framed = 0; framed < 2; framed++) {
@@ -150,8 +150,8 @@ TEST(the_api_does_nothing_without_the_library_and_works_linked)
           "$cc -Wall -Wextra -Werror -pedantic -I%s strict.c -o strict && ./strict || exit; done",
           test_source("include"));
 
-    SHELL("cc -O2 -D_GNU_SOURCE -I%s %s -o linked -L%s -lselfprof -Wl,-rpath,%s",
-          test_source("include"), test_source("tests/programs/api.c"), test_built(""),
+    SHELL("cc -O2 -D_GNU_SOURCE -I%s -I%s %s -o linked -L%s -lselfprof -Wl,-rpath,%s",
+          test_source("include"), test_source("src"), test_source("tests/programs/api.c"), test_built(""),
           test_built(""));
     RUN(AS_USER, "./linked labelled_wait");
     EXPECT_TEXT(list_files("selfprof.*"), "");

@@ -35,7 +35,7 @@ TEST(unusual_frames_are_stepped_through)
 {
     expect_stack("@ stacks signal_frame", "_start;*;scenario_signal_frame;*;handler;hot", 95);
     expect_stack("@ stacks realigned", "_start;*;scenario_realigned;realigned;hot", 95);
-    expect_stack("@ stacks via_rbx", "_start;*;scenario_via_rbx;via_rbx;hot", 95);
+    expect_stack("@ stacks via_register", "_start;*;scenario_via_register;via_register;hot", 95);
 }
 
 TEST(prologues_epilogues_plt_stubs_and_the_vdso_are_whole)

@@ -1,4 +1,5 @@
 // Programs that use selfprof.h.
+#include "base/sys.h"
 #include "deny.h"
 #include "work.h"
 
@@ -111,18 +112,14 @@ SCENARIO(label_limits)
 SCENARIO(labels_without_calls)
 {
     selfprof_label_push("warm", "up");
-    long rc = SYS_prctl;
-    __asm__ volatile("syscall"
-                     : "+a"(rc)
-                     : "D"(PR_SET_SECCOMP), "S"(SECCOMP_MODE_STRICT)
-                     : "rcx", "r11", "memory");
+    long rc = SYS(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
     for (int i = 0; i < 1000; i++) {
         selfprof_label_push("new", (char[]){(char)('a' + i % 26), (char)('a' + i / 40), '\0'});
         selfprof_label_pop();
     }
     const char *verdict = rc ? "no strict mode\n" : "alive\n";
     CHECK(write(STDOUT_FILENO, verdict, strlen(verdict)) > 0);
-    __asm__ volatile("syscall" ::"a"(SYS_exit_group), "D"(0));
+    SYS(SYS_exit_group, 0);
 }
 
 // Each phase takes 400 ms of elapsed time, and computes in its middle.

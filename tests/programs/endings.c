@@ -1,4 +1,5 @@
 // Every way for a program to end. Each works first, and leaves a line in stdio's buffer.
+#include "base/sys.h"
 #include "work.h"
 
 #include <assert.h>
@@ -111,7 +112,7 @@ static void break_heap(void)
 
 static void raw_exit_group(void)
 {
-    __asm__ volatile("syscall" ::"a"(SYS_exit_group), "D"(3));
+    SYS(SYS_exit_group, 3);
 }
 
 ENDING(returning, (void)0)

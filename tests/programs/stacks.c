@@ -1,4 +1,5 @@
 // Stacks that are hard to unwind, with known callers.
+#include "assembly.h"
 #include "work.h"
 
 #include <alloca.h>
@@ -105,17 +106,9 @@ SCENARIO(realigned)
     KEEP_FRAME();
 }
 
-// Its frame is found through rbx, which only its callees' tables can restore.
-void via_rbx(void (*function)(double), double ms);
-__asm__(".text\n.type via_rbx,@function\nvia_rbx: .cfi_startproc\n"
-        "push %rbx\n.cfi_def_cfa_offset 16\n.cfi_offset %rbx,-16\n"
-        "mov %rsp,%rbx\n.cfi_def_cfa_register %rbx\nand $-64,%rsp\ncall *%rdi\n"
-        "mov %rbx,%rsp\n.cfi_def_cfa_register %rsp\npop %rbx\n.cfi_def_cfa_offset 8\nret\n"
-        ".cfi_endproc\n.size via_rbx,.-via_rbx\n");
-
-SCENARIO(via_rbx)
+SCENARIO(via_register)
 {
-    via_rbx(hot, 200);
+    via_register(hot, 200);
     KEEP_FRAME();
 }
 
@@ -147,17 +140,13 @@ SCENARIO(coroutines)
     }
 }
 
-// No unwind table, and whatever it is given as its frame pointer.
-void lawless(void *frame_pointer, long turns);
-__asm__(".text\n.type lawless,@function\nlawless: push %rbp\nmov %rdi,%rbp\n"
-        "1: dec %rsi\njnz 1b\npop %rbp\nret\n.size lawless,.-lawless\n");
-
 SCENARIO(lawless)
 {
-    char *pages = map(8192, PROT_READ | PROT_WRITE);
-    munmap(pages + 4096, 4096);
+    size_t page = (size_t)getpagesize();
+    char *pages = map(2 * page, PROT_READ | PROT_WRITE);
+    munmap(pages + page, page);
     for (double end = cpu_ms() + 200; cpu_ms() < end;)
-        lawless(pages + 4088, 1000000);
+        lawless(pages + page - 8, 1000000);
 }
 
 static void list_jit_code(const void *code, size_t size)
@@ -177,15 +166,14 @@ static void list_jit_code(const void *code, size_t size)
 // early|late|never NAME [OWNER]: when generated code is listed, and how.
 SCENARIO(jit)
 {
-    // push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret
-    static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
-    char *memory = memcpy(map(4096, PROT_READ | PROT_WRITE), code, sizeof(code));
+    char *memory = memcpy(map(4096, PROT_READ | PROT_WRITE), JIT_CODE, sizeof(JIT_CODE));
+    __builtin___clear_cache(memory, memory + sizeof(JIT_CODE));
     CHECK(mprotect(memory, 4096, PROT_READ | PROT_EXEC) == 0);
     if (strcmp(arguments[2], "early") == 0)
-        list_jit_code(memory, sizeof(code));
+        list_jit_code(memory, sizeof(JIT_CODE));
     ((void (*)(void (*)(double), double))memory)(hot, 400);
     if (strcmp(arguments[2], "late") == 0)
-        list_jit_code(memory, sizeof(code));
+        list_jit_code(memory, sizeof(JIT_CODE));
     KEEP_FRAME();
 }
 

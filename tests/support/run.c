@@ -122,8 +122,8 @@ const char *shell(const char *command)
 
 void compile(const char *output, const char *compiler, const char *source)
 {
-    SHELL("%s -O2 -w -D_GNU_SOURCE -I%s -I%s -o %s %s/%s", compiler, test_source("tests"),
-          test_source("include"), output, test_source("tests"), source);
+    SHELL("%s -O2 -w -D_GNU_SOURCE -I%s -I%s -I%s -o %s %s/%s", compiler, test_source("tests"),
+          test_source("src"), test_source("include"), output, test_source("tests"), source);
 }
 
 static struct outcome run_afresh(enum mode mode, const char *command)
