@@ -101,7 +101,9 @@ TEST(hardware_counters_give_the_known_split)
     require_event(mode, "hardware");
     run_events(mode, "SELFPROF_EVENT=cycles", "basics split");
     struct profile profile = profile_load("out.folded");
-    EXPECT_BETWEEN(profile_percent(&profile, "half"), 40, 60);
+    EXPECT_BETWEEN(profile_percent(&profile, "main;*;half"), 45, 55);
+    EXPECT_BETWEEN(profile_percent(&profile, "second_thread;three_tenths"), 25, 35);
+    EXPECT_BETWEEN(profile_percent(&profile, "second_thread;fifth"), 15, 25);
 }
 
 TEST(real_throttling_and_loss_are_marked)
@@ -153,6 +155,15 @@ static double count_before(const char *text, const char *words)
     while (at > text && at[-1] != ':')
         at--;
     return strtod(at, NULL);
+}
+
+TEST(stat_gives_a_plausible_count_of_cycles)
+{
+    enum mode mode = require_perf();
+    require_event(mode, "hardware");
+    const char *totals = run_events(mode, "SELFPROF_STAT=cycles", "basics hot 500").err;
+    // Half a second, at 0.5 to 7 GHz.
+    EXPECT_BETWEEN(count_before(totals, " cycles"), 0.25e9, 3.5e9);
 }
 
 TEST(stat_counts_threads_and_children)

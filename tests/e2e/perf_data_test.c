@@ -98,10 +98,10 @@ TEST(perf_reads_our_other_events_and_kernel_frames)
 TEST(perfs_stack_copies_are_unwound_with_every_sample_kept)
 {
     enum mode mode = require_perf_tool();
-    SHELL("cp %s .", test_source("tests/fixtures/work.py"));
+    copy_fixture("work.py");
     RUN(mode, "perf record -q --user-callchains -F 997 -e task-clock:u --call-graph dwarf -o "
               "file.data sh -c "
-              "'/usr/bin/python3 work.py 10; forks plain'; "
+              "'/usr/bin/python3 work.py; forks plain'; "
               "perf record -q --user-callchains -F 997 -e task-clock:u --call-graph dwarf -o - "
               "forks plain > pipe.data");
     struct profile profile = report("file.data");

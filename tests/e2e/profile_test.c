@@ -20,8 +20,9 @@ TEST(a_known_split_over_two_threads_comes_out_right)
 
 TEST(stacks_of_real_programs_reach_the_first_frame)
 {
-    SHELL("cp %s %s . && cat /usr/bin/python3 | head -c 3000000 > input",
-          test_source("tests/fixtures/work.py"), test_source("tests/fixtures/work.sql"));
+    copy_fixture("work.py");
+    copy_fixture("work.sql");
+    SHELL("head -c %ld /usr/bin/python3 > input", test_scaled(3000000));
     static const char *const commands[][2] = {
         {"@ /usr/bin/python3 work.py", "_PyEval_EvalFrameDefault"},
         {"@ sqlite3 :memory: < work.sql", "sqlite3VdbeExec"},
@@ -40,7 +41,7 @@ TEST(perf_agrees_on_the_hottest_function)
 {
     require_command("perf");
     enum mode mode = require_perf();
-    SHELL("cp %s .", test_source("tests/fixtures/work.sql"));
+    copy_fixture("work.sql");
     struct profile profile =
         PROFILE(mode, "perf record -q -e task-clock:u -c 1000000 -o perf.data sqlite3 :memory: < "
                       "work.sql > /dev/null && @ sqlite3 :memory: < work.sql > /dev/null && "

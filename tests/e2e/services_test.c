@@ -151,8 +151,8 @@ TEST(the_api_does_nothing_without_the_library_and_works_linked)
           test_source("include"));
 
     SHELL("cc -O2 -D_GNU_SOURCE -I%s -I%s %s -o linked -L%s -lselfprof -Wl,-rpath,%s",
-          test_source("include"), test_source("src"), test_source("tests/programs/api.c"), test_built(""),
-          test_built(""));
+          test_source("include"), test_source("src"), test_source("tests/programs/api.c"),
+          test_built(""), test_built(""));
     RUN(AS_USER, "./linked labelled_wait");
     EXPECT_TEXT(list_files("selfprof.*"), "");
     EXPECT_CONTAINS(RUN(AS_USER, "./linked steer").out, "start 0\nstop 0\ndump 0");

@@ -81,7 +81,8 @@ TEST(a_template_heavy_compile_is_rooted)
 {
     SHELL("cp %s .", test_source("tests/fixtures/templates.cc"));
     for (enum mode mode = AS_USER; mode < MODES; mode++) {
-        struct profile profile = PROFILE(mode, "@ g++ -O2 -S templates.cc -o /dev/null");
+        struct profile profile = PROFILE(mode, "@ g++ -O2 -S %s templates.cc -o /dev/null",
+                                         test_is_in_guest() ? "-DBRIEF" : "");
         EXPECT_BETWEEN(profile_percent_whole(&profile), 99, 100);
         EXPECT_BETWEEN(profile_percent(&profile, "cc1plus;*;toplev::main"), 90, 100);
     }
@@ -91,7 +92,7 @@ TEST(time_in_the_kernel_is_charged_to_its_user_stack)
 {
     EACH_MODE (mode) {
         struct profile profile =
-            PROFILE(mode, "@ dd if=/dev/zero of=/dev/null bs=4k count=1000000");
+            PROFILE(mode, "@ dd if=/dev/zero of=/dev/null bs=256k count=%ld", test_scaled(150000));
         EXPECT_BETWEEN(profile_percent(&profile, "read") + profile_percent(&profile, "write"), 85,
                        100);
 
@@ -125,6 +126,7 @@ TEST(kernel_frames_are_named_where_that_is_allowed)
     require_root();
     if (!mode_has_perf(AS_ROOT) || strtoull(SHELL("tail -1 /proc/kallsyms"), NULL, 16) == 0)
         test_skip("the kernel's addresses are hidden here");
-    struct profile profile = PROFILE(AS_ROOT, "@ dd if=/dev/zero of=/dev/null bs=1M count=10000");
+    struct profile profile =
+        PROFILE(AS_ROOT, "@ dd if=/dev/zero of=/dev/null bs=1M count=%ld", test_scaled(20000));
     EXPECT_BETWEEN(profile_percent(&profile, "read;*;vfs_read_[k];*_[k];$"), 80, 100);
 }

@@ -9,12 +9,13 @@ volatile long watched;
 
 static NOINLINE void fault_pages(size_t count)
 {
+    size_t page = (size_t)getpagesize();
     char *memory =
-        mmap(NULL, count * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(memory != MAP_FAILED && madvise(memory, count * 4096, MADV_NOHUGEPAGE) == 0);
+        mmap(NULL, count * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED && madvise(memory, count * page, MADV_NOHUGEPAGE) == 0);
     for (size_t i = 0; i < count; i++)
-        memory[i * 4096] = 1;
-    munmap(memory, count * 4096);
+        memory[i * page] = 1;
+    munmap(memory, count * page);
     KEEP_FRAME();
 }
 

@@ -110,10 +110,11 @@ SCENARIO(no_eintr)
 // With a guard page below it.
 static char *guarded(size_t size)
 {
+    size_t page = (size_t)getpagesize();
     char *memory =
-        mmap(NULL, size + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(memory != MAP_FAILED && mprotect(memory, 4096, PROT_NONE) == 0);
-    return memory + 4096;
+        mmap(NULL, size + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED && mprotect(memory, page, PROT_NONE) == 0);
+    return memory + page;
 }
 
 SCENARIO(tiny_signal_stack)

@@ -126,6 +126,13 @@ void compile(const char *output, const char *compiler, const char *source)
           test_source("src"), test_source("include"), output, test_source("tests"), source);
 }
 
+void copy_fixture(const char *name)
+{
+    // The size of the work stands after "SIZE = ", or before " AS size".
+    SHELL("perl -pe 's/(?<=SIZE = )\\d+|\\d+(?= AS size)/int($& * %ld \\/ 100)/e' %s/%s > %s",
+          test_scaled(100), test_source("tests/fixtures"), name, name);
+}
+
 static struct outcome run_afresh(enum mode mode, const char *command)
 {
     test_case("%s: %.200s", mode_name(mode), command);

@@ -50,6 +50,9 @@ const char *shell(const char *command);
 // Builds a file under tests/ into the test's folder. `compiler` includes any flags.
 void compile(const char *output, const char *compiler, const char *source);
 
+// Copies a file from tests/fixtures into the test's folder, with its work scaled.
+void copy_fixture(const char *name);
+
 // Runs the command, which must succeed and leave one default profile.
 #define PROFILE(in_mode, ...) profile_of(in_mode, TEXT(__VA_ARGS__))
 struct profile profile_of(enum mode mode, const char *command);

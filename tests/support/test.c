@@ -76,6 +76,16 @@ void test_case(const char *format, ...)
     snprintf(current_case, sizeof(current_case), "[%s] ", name);
 }
 
+bool test_is_in_guest(void)
+{
+    return getenv("TEST_IN_GUEST");
+}
+
+long test_scaled(long amount)
+{
+    return test_is_in_guest() ? MAX(amount / 10, 1) : amount;
+}
+
 void *test_own(void *memory)
 {
     ARRAY_PUSH(owned, memory);

@@ -38,6 +38,11 @@ _Noreturn void test_skip(const char *reason);
 // Names the case that the next failures belong to.
 void test_case(const char *format, ...) PRINTF_LIKE(1);
 
+// Whether this is a guest of `make test-vm`, whose kernel settings are ours to change.
+bool test_is_in_guest(void);
+// An amount of work that takes about as long in an emulated guest as `amount` does elsewhere.
+long test_scaled(long amount);
+
 // Memory that is freed when the test ends.
 void *test_own(void *memory);
 #define TEXT(...) ((char *)test_own(must_format(__VA_ARGS__)))

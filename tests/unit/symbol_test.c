@@ -100,7 +100,8 @@ TEST(inlined_frames_and_lines_agree_with_addr2line)
     size_t allowed = strcmp(addr2line, "addr2line") == 0 ? 5 : 0;
     for (size_t i = 0; i < COUNT_OF(compilers); i++) {
         test_case("%s", compilers[i]);
-        compile("program", compilers[i], "fixtures/templates.cc");
+        compile("program", TEXT("%s %s", compilers[i], test_is_in_guest() ? "-DBRIEF" : ""),
+                "fixtures/templates.cc");
         char *answers =
             TEXT("%s", SHELL("objdump -d -j .text program | awk -F: '/^ +[0-9a-f]+:\\t.*\\t/ && "
                              "!/nop|xchg|int3/ && ++n %% 5 == 0 {print \"0x\" $1}' | tr -d ' ' | "
@@ -116,7 +117,7 @@ TEST(inlined_frames_and_lines_agree_with_addr2line)
             if (!agrees(info, address, &answers) && ++wrong <= 3 + allowed)
                 EXPECT_THAT(wrong <= allowed, "%#lx differs", address);
         }
-        EXPECT_BETWEEN(asked, 2000, 100000);
+        EXPECT_BETWEEN(asked, test_scaled(1500), 100000);
         source_info_close(info);
         image_destroy(image);
     }

@@ -55,10 +55,10 @@ static bool expect_same_stack(struct capture *capture, struct unwinder *unwinder
 
 TEST(cached_steps_give_the_stacks_of_plain_libunwind_on_real_samples)
 {
+    copy_fixture("work.sql");
     const char *commands[] = {
         TEXT("exec /usr/bin/python3 %s 10000", test_source("tests/fixtures/work.py")),
-        TEXT("exec sqlite3 :memory: '.read %s' 'SELECT sum(a.s < b.s) FROM t a, t b' > /dev/null",
-             test_source("tests/fixtures/work.sql")),
+        "exec sqlite3 :memory: '.read work.sql' 'SELECT sum(a.s < b.s) FROM t a, t b' > /dev/null",
         "exec xz -T1 < /dev/urandom > /dev/null",
     };
     for (size_t i = 0; i < COUNT_OF(commands); i++) {

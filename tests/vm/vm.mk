@@ -32,13 +32,25 @@ cross:
 	@$(MAKE) --no-print-directory -s $(VM)/cross/root
 	@$(call build_for,arm64,$(abspath $(VM))/cross/root,$(VM)/cross/build)
 
-.PRECIOUS: $(VM)/%/root
+.PRECIOUS: $(VM)/%/root $(VM)/%/disk.img $(VM)/%/initrd
 $(VM)/%/root:
 	$(call unpack,$(word 1,$(GUEST_$*)),$(word 2,$(GUEST_$*)),$(GUEST_PACKAGES) linux-image-$(word 3,$(GUEST_$*)))
 
-guest/%: $(VM)/%/root
-	@$(call build_for,$(word 2,$(GUEST_$*)),$(abspath $<),$(VM)/$*/build)
-	@sh tests/vm/boot $(VM)/$* $(word 2,$(GUEST_$*)) $(word 4,$(GUEST_$*)) '$(T)'
+$(VM)/%/disk.img: | $(VM)/%/root
+	/sbin/mke2fs -q -t ext4 -d $| $@ 4G > /dev/null
+
+# Busybox, and the modules that the disk needs.
+$(VM)/%/initrd: tests/vm/init | $(VM)/%/root
+	install -m 755 $< $|/init
+	cd $| && { printf '%s\n' init bin bin/busybox lib; find lib/modules -regextype egrep \
+	    -type d -o -regex '.*/(virtio[a-z_]*|ext4|jbd2|mbcache|crc16|crc32c_generic)\.ko.*'; } | cpio --quiet -oLH newc > ../initrd
+
+BOOT = sh tests/vm/boot $(VM)/$* $(word 2,$(GUEST_$*)) $(word 4,$(GUEST_$*))
+
+guest/%: $(VM)/%/disk.img $(VM)/%/initrd
+	@$(call build_for,$(word 2,$(GUEST_$*)),$(abspath $(VM))/$*/root,$(VM)/$*/build)
+	@$(BOOT) 1 $(T)
+	@$(if $(T),,$(BOOT) 8 settings_test)
 
 test-vm:
 	@$(PACKAGES) install build cross vm
