@@ -1,11 +1,6 @@
 // Other languages and their runtimes. Each test is skipped where its compiler is missing.
 #include "support/run.h"
 
-static void copy_fixture(const char *name)
-{
-    SHELL("cp %s/%s .", test_source("tests/fixtures"), name);
-}
-
 // Toolchains are often in their user's home, and not on the PATH that the tests give programs.
 static void build_with(const char *tool, const char *arguments)
 {
