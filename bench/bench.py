@@ -13,7 +13,7 @@ from table import FIGURES, missed
 
 
 def main() -> int:
-    for module in ("library", "services", "files"):
+    for module in ("library", "services", "files", "scale"):
         importlib.import_module(module)
     print("| Figure | selfprof | Beside it | Ratio and target |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:

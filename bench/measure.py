@@ -43,6 +43,15 @@ ASYNC = Profiler(
     os.environ.get("ASYNC_PROFILER", ""),
     {"ASPROF_COMMAND": f"start,event=cpu,interval={10**9 // HZ},cstack=dwarf,file=async.collapsed"},
 )
+# perf opens its timer on every thread and child, and records next to nothing.
+BARE = Profiler(
+    "bare timer",
+    prefix=f"perf record -q -N -n -B --no-bpf-event -e task-clock -F {HZ} -o /dev/null --".split(),
+)
+
+
+def with_options(**options: str) -> Profiler:
+    return replace(SELFPROF, variables={f"SELFPROF_{k}": v for k, v in options.items()})
 
 
 def peers() -> list[Profiler]:
@@ -98,16 +107,22 @@ def peak_mb(command: Sequence[str | Path], profiler: Profiler) -> float:
     return int(Path("peak").read_text()) / 1024
 
 
+Measure = Callable[[Profiler], float]
+Pick = Callable[[Sequence[float]], float]
+
+
 def medians(
-    profilers: Sequence[Profiler], rounds: int, measure: Callable[[Profiler], float]
+    profilers: Sequence[Profiler], rounds: int, measure: Measure, pick: Pick = statistics.median
 ) -> dict[str, float]:
     """Each round visits every profiler, so that a change in the machine's mood hits all alike."""
     results = [[measure(profiler) for profiler in profilers] for _ in range(rounds)]
-    return {p.name: statistics.median(column) for p, column in zip(profilers, zip(*results))}
+    return {p.name: pick(column) for p, column in zip(profilers, zip(*results))}
 
 
-def added(profilers: Sequence[Profiler], rounds: int, measure: Callable[[Profiler], float]) -> dict[str, float]:
+def added(
+    profilers: Sequence[Profiler], rounds: int, measure: Measure, pick: Pick = statistics.median
+) -> dict[str, float]:
     """The medians, less that of the unprofiled program."""
-    values = medians([NONE, *profilers], rounds, measure)
+    values = medians([NONE, *profilers], rounds, measure, pick)
     plain = values.pop(NONE.name)
     return {name: value - plain for name, value in values.items()}

@@ -7,22 +7,11 @@ import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
-from measure import COMMAND, HZ, NONE, PERF, PYTHON, SELFPROF, WORKLOAD, Profiler
-from measure import added, environment_of, medians, peak_mb, run, wall_ms
+from measure import BARE, COMMAND, NONE, PERF, PYTHON, SELFPROF, WORKLOAD, Profiler
+from measure import added, environment_of, medians, peak_mb, run, wall_ms, with_options
 from table import figure, note, report
-
-# perf opens its timer on every thread and child, and records next to nothing.
-BARE = Profiler(
-    "bare timer",
-    prefix=f"perf record -q -N -n -B --no-bpf-event -e task-clock -F {HZ} -o /dev/null --".split(),
-)
-
-
-def with_options(**options: str) -> Profiler:
-    return replace(SELFPROF, variables={f"SELFPROF_{k}": v for k, v in options.items()})
 
 
 @figure
@@ -58,9 +47,6 @@ def waiting() -> None:
     wall = with_options(EVENT="wall")
     share = {SELFPROF.name: run([WORKLOAD, "sleepers"], wall).numbers[0], "one core": 100.0}
     report("Wall profile of 1,000 sleeping threads", "% of a core", share, {"one core": 0.01})
-    cpu = added([wall], 3, lambda profiler: run(PYTHON, profiler).cpu_ms)
-    cpu["for a CPU profile"] = added([SELFPROF], 3, lambda profiler: run(PYTHON, profiler).cpu_ms)[SELFPROF.name]
-    report("CPU added to python3 by a wall profile", "ms", cpu, {})
 
 
 def free_port() -> int:

@@ -3,6 +3,7 @@
 // work.
 #include "programs/work.h"
 
+#include <dlfcn.h>
 #include <linux/perf_event.h>
 #include <selfprof.h>
 #include <sys/mman.h>
@@ -34,14 +35,16 @@ static void open_event(uint64_t period_ns, bool inherit, int cpu, uint32_t stack
     CHECK(fd >= 0);
     // The kernel overwrites a ring that is read-only, so nobody has to read it.
     if (stack_bytes)
-        CHECK(mmap(NULL, (1 << 20) + 4096, PROT_READ, MAP_SHARED, fd, 0) != MAP_FAILED);
+        CHECK(mmap(NULL, (1 << 20) + (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0) !=
+              MAP_FAILED);
 }
 
 __attribute__((constructor)) static void open_bare_events(void)
 {
     const char *kind = getenv("BARE");
+    const char *hz = getenv("BARE_HZ");
     if (kind && strcmp(kind, "timer") == 0)
-        open_event(PERIOD_NS, false, -1, 0);
+        open_event(hz ? 1000000000 / strtoul(hz, NULL, 10) : PERIOD_NS, false, -1, 0);
     if (kind && strcmp(kind, "copy") == 0)
         open_event(PERIOD_NS, false, -1, 32768);
     if (kind && strcmp(kind, "inherited") == 0) {
@@ -187,6 +190,67 @@ SCENARIO(sleepers)
     double before_ns = others_cpu_ns();
     sleep(length_s);
     printf("%f\n", (others_cpu_ns() - before_ns) / length_s / 1e7);
+}
+
+// About a millisecond of work, whatever a profiler takes away.
+#define TURNS_PER_MS 1000000L
+
+static pthread_barrier_t all_started;
+
+static void *share_of_work(void *turns)
+{
+    pthread_barrier_wait(&all_started);
+    spin((long)turns);
+    return NULL;
+}
+
+// COUNT threads live at once, and share about a second of work.
+SCENARIO(crowd)
+{
+    static pthread_t threads[10000];
+    long count = number_argument(2);
+    pthread_barrier_init(&all_started, NULL, (unsigned)count);
+    for (long i = 0; i < count; i++)
+        threads[i] = start_thread(share_of_work, (void *)(1000 * TURNS_PER_MS / count));
+    for (long i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+}
+
+// Loads COUNT plugins from this folder, and runs each for a millisecond.
+SCENARIO(libraries)
+{
+    for (long i = 0; i < number_argument(2); i++) {
+        char path[64];
+        snprintf(path, sizeof(path), "./plugin%ld.so", i);
+        void *plugin = dlopen(path, RTLD_NOW);
+        CHECK(plugin);
+        ((void (*)(double))dlsym(plugin, "plugin_run"))(1);
+    }
+}
+
+typedef void branch(uint64_t path, int depth);
+static branch *const BRANCHES[4];
+
+#define BRANCH(name)                                                   \
+    static NOINLINE void name(uint64_t path, int depth)                \
+    {                                                                  \
+        depth ? BRANCHES[path % 4](path / 4, depth - 1) : spin(20000); \
+        KEEP_FRAME();                                                  \
+    }
+
+BRANCH(north)
+BRANCH(east)
+BRANCH(south)
+BRANCH(west)
+static branch *const BRANCHES[4] = {north, east, south, west};
+
+// For SECONDS, takes one of four million paths at a time.
+SCENARIO(branches)
+{
+    for (double end = cpu_ms() + 1e3 * (double)number_argument(2); cpu_ms() < end;) {
+        for (int i = 0; i < 100; i++)
+            north((uint64_t)random(), 11);
+    }
 }
 
 SCENARIO(nothing)

@@ -338,23 +338,32 @@ int outputs_dump(struct outputs *outputs, const char *path)
     return rc;
 }
 
-static bool leave_files(struct outputs *outputs, const char *notes)
+static bool leave_file(struct outputs *outputs, struct output *output, const char *notes)
 {
     struct link *link = outputs->link;
     struct reviser reviser = reviser_of(outputs);
+    link->is_in_reach = link->is_in_reach && run_file_is_in_reach(&output->file);
+    bool is_complete = flush(outputs, output, notes);
+    if (!run_file_close(&output->file, is_complete, &reviser) && !outputs->has_warned) {
+        message_add(&link->warnings,
+                    "%s; samples are missing, and any earlier profile of that name is kept",
+                    output->failure.text);
+        outputs->has_warned = true;
+    }
+    forget(output);
+    return is_complete;
+}
+
+static bool leave_files(struct outputs *outputs, const char *notes)
+{
     bool all_complete = true;
-    link->is_in_reach = link->is_sealed;
-    OUTPUTS_EACH (output, outputs) {
-        link->is_in_reach = link->is_in_reach && run_file_is_in_reach(&output->file);
-        bool is_complete = flush(outputs, output, notes);
-        if (!run_file_close(&output->file, is_complete, &reviser) && !outputs->has_warned) {
-            message_add(&link->warnings,
-                        "%s; samples are missing, and any earlier profile of that name is kept",
-                        output->failure.text);
-            outputs->has_warned = true;
+    outputs->link->is_in_reach = outputs->link->is_sealed;
+    // A perf.data file goes last, since it takes samples while the others are written.
+    for (int is_data = 0; is_data < 2; is_data++) {
+        OUTPUTS_EACH (output, outputs) {
+            if ((output->data != NULL) == is_data)
+                all_complete &= leave_file(outputs, output, notes);
         }
-        forget(output);
-        all_complete &= is_complete;
     }
     outputs->count = 0;
     return all_complete;

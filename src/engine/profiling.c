@@ -1,3 +1,4 @@
+#include "base/pace.h"
 #include "engine/handover.h"
 #include "engine/helper_state.h"
 #include "engine/message.h"
@@ -29,7 +30,7 @@ static int prepare_program(struct helper *helper, struct error *err)
     struct link *link = helper->link;
     struct collector *collector = helper->collector = collector_create(&link->config);
     collector->namer.debuginfod_cache = debug_files_cache(link->environment);
-    collector->namer.pacer = (struct pacer){keep_up, helper};
+    pace_set(keep_up, helper);
     collector->labels = &link->labels;
     thread_rename(&collector->program, link->program);
     return events_plan(&helper->events, &link->config, collector, err);

@@ -1,4 +1,5 @@
 #include "base/lines.h"
+#include "base/pace.h"
 #include "base/text.h"
 #include "output/folded.h"
 
@@ -86,6 +87,7 @@ static void read_line(void *context, char *line, size_t length)
     line += start - line;
     line[length] = '\0';
     reader->lines++;
+    pace(1 + length / 32);
 
     size_t count_at = length;
     while (count_at && line[count_at - 1] != ' ' && line[count_at - 1] != '\t')

@@ -1,5 +1,7 @@
 #include "output/folded.h"
 
+#include "base/pace.h"
+
 // A node gives its own line, "name count", and the lines below it, "name;...". A sibling such as
 // "name.cold" sorts between the two, so each is an item of its own.
 struct item {
@@ -82,6 +84,7 @@ static void write_lines(struct writer *writer)
 {
     plan_children(writer, 0);
     while (writer->out.rc == 0 && writer->to_visit.count) {
+        pace(1);
         struct visit visit = writer->to_visit.items[--writer->to_visit.count];
         struct name name = name_of(writer, visit.item.node);
         size_t length = visit.prefix_bytes + name.length + 1;

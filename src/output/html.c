@@ -9,6 +9,7 @@
 //
 // No text has a '<', which could end the block. A tab stands for it, since no name holds one.
 #include "base/lines.h"
+#include "base/pace.h"
 #include "base/text.h"
 #include "output/folded.h"
 
@@ -143,6 +144,7 @@ static void read_line(void *context, char *line, size_t length)
     struct reader *reader = context;
     struct about *about = &reader->out->about;
     reader->lines++;
+    pace(1);
     if (!reader->in_block || line[0] == '<') {
         reader->in_block = strcmp(line, BLOCK_START) == 0;
         reader->blocks += reader->in_block;

@@ -1,4 +1,5 @@
 #include "base/cursor.h"
+#include "base/pace.h"
 #include "output/pprof.h"
 
 #include <errno.h>
@@ -30,6 +31,7 @@ struct reader {
 
 static bool next_field(struct reader *reader, struct cursor *in, struct field *out)
 {
+    pace(1);
     if (!in->left)
         return false;
     uint64_t key = cursor_varint(in);
@@ -220,6 +222,7 @@ static bool unpack(struct input_stream in, struct out_buffer *plain, uint64_t *o
             gzip.next_in = block;
             gzip.avail_in = (uInt)got;
         }
+        pace(BLOCK_BYTES / 64);
         if (rc == Z_STREAM_END)
             inflateReset(&gzip);
         ARRAY_RESERVE(plain->bytes, plain->bytes.count + BLOCK_BYTES);

@@ -1,5 +1,7 @@
 #include "output/pprof.h"
 
+#include "base/pace.h"
+
 #include <errno.h>
 #include <zlib.h>
 
@@ -221,6 +223,7 @@ static void put_samples(struct writer *writer)
 {
     const struct calltree *tree = writer->addition->tree;
     for (node_id id = 1; id <= tree->nodes.count; id++) {
+        pace(16);
         const struct node *node = calltree_node(tree, id);
         enum frame_role role = frame_of(writer, node->key)->role;
         if (role <= ROLE_INLINED)

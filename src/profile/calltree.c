@@ -1,5 +1,7 @@
 #include "profile/calltree.h"
 
+#include "base/pace.h"
+
 #define BILLION 1000000000
 
 static uint64_t edge(node_id parent, uint32_t key)
@@ -63,6 +65,7 @@ void calltree_walk(const struct calltree *tree,
     AUTO_FREE struct calltree_links *links = calltree_links(tree);
     size_t depth = 0;
     for (node_id id = links[0].first_child; id;) {
+        pace(1);
         visit(context, id, depth, false);
         node_id next = links[id].first_child;
         for (depth++; id && !next; id = calltree_node(tree, id)->parent) {
@@ -78,6 +81,7 @@ static void translate_signed(const struct calltree *from, struct calltree *into,
 {
     AUTO_FREE node_id *translated = must_alloc(from->nodes.count + 1, sizeof(*translated));
     for (node_id id = 1; id <= from->nodes.count; id++) {
+        pace(1);
         const struct node *node = calltree_node(from, id);
         translated[id] = translate(context, into, translated[node->parent], node->key);
         uint64_t *count = &calltree_node(into, translated[id])->count;

@@ -1,5 +1,7 @@
 #include "profile/cap.h"
 
+#include "base/pace.h"
+
 struct place {
     node_id kept;   // 0 if it did not fit
     node_id thread; // its outermost ancestor in the fresh tree
@@ -10,6 +12,7 @@ void cap_keep(struct calltree *kept, struct calltree *fresh, struct names *names
     size_t count = fresh->nodes.count;
     AUTO_FREE struct place *places = must_alloc(count + 1, sizeof(*places));
     for (node_id id = 1; id <= count; id++) {
+        pace(1);
         struct node node = *calltree_node(fresh, id);
         struct place parent = places[node.parent];
         struct place *place = &places[id];

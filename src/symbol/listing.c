@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/lines.h"
+#include "base/pace.h"
 #include "base/text.h"
 
 #include <fcntl.h>
@@ -10,7 +11,6 @@
 #define MAX_TEXT_BYTES (1024 * MIB)
 // The last symbol before a gap must not claim the unlisted code behind it.
 #define LARGEST_KERNEL_FUNCTION_BYTES (64 * KIB)
-#define LINES_PER_PACE 2048
 
 static void add(struct listing *listing, uint64_t start, uint64_t size, const char *name,
                 size_t length)
@@ -24,32 +24,23 @@ static void add(struct listing *listing, uint64_t start, uint64_t size, const ch
     listing->text.count += length + 1;
 }
 
-struct kernel_reader {
-    struct listing *listing;
-    const struct pacer *pacer;
-    size_t lines;
-};
-
 // "address type name\t[module]". The addresses are 0 for a user who may not see them.
-static void read_kernel_line(void *context, char *line, UNUSED size_t length)
+static void read_kernel_line(void *listing, char *line, UNUSED size_t length)
 {
-    struct kernel_reader *reader = context;
-    if (++reader->lines % LINES_PER_PACE == 0)
-        pacer_keep_up(reader->pacer);
+    pace(2);
     uint64_t start = strtoull(line, &line, 16);
     if (!start || strnlen(line, 4) < 4 || !strchr("tTwW", line[1]))
         return;
     const char *name = line + 3;
     bool is_padding = strncmp(name, "__pfx_", strlen("__pfx_")) == 0;
     if (!is_padding)
-        add(reader->listing, start, 0, name, strcspn(name, "\t "));
+        add(listing, start, 0, name, strcspn(name, "\t "));
 }
 
-void listing_read_kernel(struct listing *listing, const char *path, const struct pacer *pacer)
+void listing_read_kernel(struct listing *listing, const char *path)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct kernel_reader reader = {listing, pacer, 0};
-    if (fd < 0 || lines_read(fd, &listing->read_to, read_kernel_line, &reader) < 0)
+    if (fd < 0 || lines_read(fd, &listing->read_to, read_kernel_line, listing) < 0)
         return;
     ARRAY_SORT(listing->symbols, sorted_compare);
     const struct listed_symbol *end = listing->symbols.items + listing->symbols.count;

@@ -16,7 +16,7 @@ struct listing {
 };
 
 // Reads a file like /proc/kallsyms, which takes the kernel tens of milliseconds to write.
-void listing_read_kernel(struct listing *listing, const char *path, const struct pacer *pacer);
+void listing_read_kernel(struct listing *listing, const char *path);
 
 // Where the running kernel's code starts; 0 if that is hidden.
 uint64_t listing_kernel_start(void);

@@ -23,15 +23,3 @@ struct lookups {
     struct lookup *items;
     size_t count;
 };
-
-// Called now and then during long work, so that the rings can be read.
-struct pacer {
-    void (*keep_up)(void *context);
-    void *context;
-};
-
-static inline void pacer_keep_up(const struct pacer *pacer)
-{
-    if (pacer->keep_up)
-        pacer->keep_up(pacer->context);
-}

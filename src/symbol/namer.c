@@ -1,6 +1,7 @@
 #include "symbol/namer.h"
 
 #include "base/guard.h"
+#include "base/pace.h"
 #include "symbol/debug_files.h"
 #include "symbol/demangle.h"
 #include "symbol/source_info.h"
@@ -107,12 +108,11 @@ static struct source_info *source_of(const struct namer *namer, struct module *m
         return NULL;
     if (!debug->source_tried) {
         debug->source_tried = true;
-        debug->source = source_info_open(module->image, namer->debuginfod_cache, &namer->pacer);
+        debug->source = source_info_open(module->image, namer->debuginfod_cache);
         // A distribution's debug files are compressed, and unpacking one costs a tenth of a second.
         if (!debug->source && debug->separate &&
             (namer->inlines == TOGGLE_ON || namer->style.shows_lines))
-            debug->source =
-                source_info_open(debug->separate, namer->debuginfod_cache, &namer->pacer);
+            debug->source = source_info_open(debug->separate, namer->debuginfod_cache);
     }
     return debug->source;
 }
@@ -181,7 +181,7 @@ static void name_in_file(struct namer *namer, struct module *module, struct look
         guard_run(match_symbols, &job);
     ARRAY_EACH (lookup, lookups) {
         job.lookup = lookup;
-        pacer_keep_up(&namer->pacer);
+        pace(1000);
         if (module->image && guard_run(name_from_source, &job))
             continue;
         // libdw may have been left halfway, so it is not entered again, even to free.
@@ -201,7 +201,7 @@ static void name_in_file(struct namer *namer, struct module *module, struct look
 static void name_in_kernel(struct namer *namer, struct lookups lookups)
 {
     if (namer->names_kernel && !namer->kernel.read_to)
-        listing_read_kernel(&namer->kernel, "/proc/kallsyms", &namer->pacer);
+        listing_read_kernel(&namer->kernel, "/proc/kallsyms");
     ARRAY_EACH (lookup, lookups) {
         const char *symbol = listing_find(&namer->kernel, lookup->address + namer->kernel_shift);
         AUTO_FREE char *name = symbol ? demangle(symbol, true) : NULL;

@@ -23,7 +23,6 @@ struct namer {
     enum toggle inlines;
     struct name_style style;
     char *debuginfod_cache; // owned; may be NULL
-    struct pacer pacer;
     // Until this is set, kernel frames are all named [kernel].
     bool names_kernel;
     uint64_t kernel_shift; // from a recording's kernel addresses to today's

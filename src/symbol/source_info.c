@@ -1,5 +1,6 @@
 #include "symbol/source_info.h"
 
+#include "base/pace.h"
 #include "base/table.h"
 #include "symbol/debug_files.h"
 #include "symbol/source_name.h"
@@ -9,7 +10,6 @@
 
 #define MAX_NESTING 64
 #define UNITS_PER_REST 8
-#define ENTRIES_PER_PACE 1024
 
 struct range {
     uint64_t start;
@@ -22,7 +22,6 @@ struct ranges {
 };
 
 struct source_info {
-    const struct pacer *pacer;
     Dwarf *dwarf;
     struct image *shared_image; // what dwz moved out of several files
     Dwarf *shared;
@@ -64,14 +63,12 @@ static bool attach_shared(struct source_info *info, const char *cache)
     return info->shared != NULL;
 }
 
-struct source_info *source_info_open(const struct image *image, const char *cache,
-                                     const struct pacer *pacer)
+struct source_info *source_info_open(const struct image *image, const char *cache)
 {
     GElf_Shdr header;
     if (!image_section(image, ".debug_info", &header))
         return NULL;
     struct source_info *info = NEW(struct source_info);
-    info->pacer = pacer;
     info->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
     if (!info->dwarf || !attach_shared(info, cache)) {
         source_info_close(info);
@@ -84,7 +81,7 @@ struct source_info *source_info_open(const struct image *image, const char *cach
     for (Dwarf_CU *at = NULL;
          dwarf_get_units(info->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
         add_ranges(&info->units, &unit);
-        pacer_keep_up(pacer);
+        pace(100);
         // The kernel maps far more around each unit's first entry than is read here.
         if (++units % UNITS_PER_REST == 0)
             image_rest(image);
@@ -121,13 +118,12 @@ static bool may_hold_functions(Dwarf_Die *die)
            (tag == DW_TAG_subprogram && !dwarf_hasattr(die, DW_AT_declaration));
 }
 
-static void index_functions(struct ranges *functions, Dwarf_Die *unit, const struct pacer *pacer)
+static void index_functions(struct ranges *functions, Dwarf_Die *unit)
 {
     Dwarf_Die path[MAX_NESTING];
     size_t depth = dwarf_child(unit, &path[0]) == 0;
-    for (size_t visited = 1; depth; visited++) {
-        if (visited % ENTRIES_PER_PACE == 0)
-            pacer_keep_up(pacer);
+    while (depth) {
+        pace(1);
         Dwarf_Die *die = &path[depth - 1];
         bool may_hold = may_hold_functions(die);
         if (may_hold && dwarf_tag(die) == DW_TAG_subprogram)
@@ -156,7 +152,7 @@ static const struct ranges *functions_of(struct source_info *info, Dwarf_Die *un
     Dwarf_Die split;
     bool is_split = dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
                     type == DW_UT_skeleton && split.addr;
-    index_functions(functions, is_split ? &split : unit, info->pacer);
+    index_functions(functions, is_split ? &split : unit);
     return functions;
 }
 

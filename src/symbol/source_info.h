@@ -17,8 +17,7 @@ struct source_frame {
 struct source_info;
 
 // NULL if the image has no DWARF. `cache` is debuginfod's folder, or NULL.
-struct source_info *source_info_open(const struct image *image, const char *cache,
-                                     const struct pacer *pacer);
+struct source_info *source_info_open(const struct image *image, const char *cache);
 // Accepts NULL.
 void source_info_close(struct source_info *info);
 

@@ -35,12 +35,12 @@ TEST(run_refuses_what_cannot_be_profiled_before_it_starts)
 {
     write_file("empty.c", "void _start(void) {}");
     static const char *const cases[][2] = {
-        {"-static", "statically linked"},
-        {"-m32 -static", "32-bit"},
-        {"-pie -Wl,-dynamic-linker,/lib/ld-musl-x86_64.so.1", "musl"},
+        {"cc -static", "statically linked"},
+        {"clang --target=i386-linux-gnu -fuse-ld=lld -static", "32-bit"},
+        {"cc -pie -Wl,-dynamic-linker,/lib/ld-musl-x86_64.so.1", "musl"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        SHELL("cc -nostdlib %s empty.c -o program", cases[i][0]);
+        SHELL("%s -nostdlib empty.c -o program", cases[i][0]);
         struct outcome outcome = RUN(AS_USER, "selfprof run ./program");
         EXPECT_EQUAL(WEXITSTATUS(outcome.status), 125);
         EXPECT_CONTAINS(outcome.err, cases[i][1]);

@@ -43,7 +43,7 @@ TEST(kernel_symbols_end_where_the_next_begins)
                "ffff2000 t second\t[module]\nffff1000 T first\nffff1ff0 T __pfx_second\n"
                "ffff1800 D data\n00000000 T hidden\n");
     struct listing listing = {0};
-    listing_read_kernel(&listing, "kallsyms", &(struct pacer){0});
+    listing_read_kernel(&listing, "kallsyms");
     EXPECT(!listing_find(&listing, 0xfff) && !listing_find(&listing, 0x1ffff0000));
     EXPECT_TEXT(listing_find(&listing, 0xffff1900), "first");
     EXPECT_TEXT(listing_find(&listing, 0xffff2000), "second");
@@ -108,7 +108,7 @@ TEST(inlined_frames_and_lines_agree_with_addr2line)
                              "%s -afie program",
                              addr2line));
         struct image *image = image_from_path("program");
-        struct source_info *info = source_info_open(image, NULL, &(struct pacer){0});
+        struct source_info *info = source_info_open(image, NULL);
         REQUIRE(info);
         size_t asked = 0;
         size_t wrong = 0;
@@ -117,7 +117,7 @@ TEST(inlined_frames_and_lines_agree_with_addr2line)
             if (!agrees(info, address, &answers) && ++wrong <= 3 + allowed)
                 EXPECT_THAT(wrong <= allowed, "%#lx differs", address);
         }
-        EXPECT_BETWEEN(asked, test_scaled(1500), 100000);
+        EXPECT_BETWEEN(asked, test_is_in_guest() ? 100 : 2000, 100000);
         source_info_close(info);
         image_destroy(image);
     }
