@@ -1,6 +1,7 @@
 # make         builds the library and the command into build/
 # make demo    installs what is missing, profiles an example and draws its flame graph
 # make test    installs what is missing and runs the tests; T=word picks some by name
+# make test-sanitized, test-vm, cross: the tests under sanitizers or in emulated guests; the aarch64 build
 # make bench   measures selfprof beside its peers; B=word picks some figures by name
 # make install, uninstall, dist, deb: see docs/install.md
 # make soak    runs for half an hour and prints the memory in use
@@ -85,15 +86,17 @@ SOURCES = $(wildcard $(foreach folder,include preload src/* tests/* bench docs,$
 TIDY = $(addprefix tidy/,$(filter-out %.h,$(SOURCES)))
 
 lint:
-	@$(PACKAGES) install build test lint
+	@$(PACKAGES) install build test cross lint
 	clang-format --dry-run --Werror $(SOURCES)
 	@$(MAKE) --no-print-directory -s -k $(PARALLEL) $(TIDY)
-	shellcheck .ci/run .ci/packages
+	shellcheck .ci/run .ci/packages tests/vm/boot tests/vm/guest tests/vm/init
 	tsc --allowJs --checkJs --strict --noEmit --target es2022 --lib es2022,dom,dom.iterable src/output/page/*.js
 	mypy --strict --cache-dir=$(BUILD)/mypy bench
 
 tidy/%.c:
 	clang-tidy --quiet $*.c -- $(BASE_FLAGS) -Itests 2>&1 | { ! grep -v 'warnings\? generated'; }
+
+tidy/%_aarch64.c: BASE_FLAGS += --target=aarch64-linux-gnu -idirafter /usr/include
 
 tidy/%.cc:
 	clang-tidy --quiet $*.cc -- -std=c++17 -Itests 2>&1 | { ! grep -v 'warnings\? generated'; }

@@ -17,6 +17,18 @@ test:
 	@$(MAKE) --no-print-directory -s $(PARALLEL) tests
 	$(BUILD)/tests/run $(T)
 
+# The unit tests under ASan and UBSan, and those with threads under TSan.
+SANITIZED = $(MAKE) --no-print-directory -s $(PARALLEL) BUILD=$(BUILD)/$(1) CFLAGS='-O1 -g -fno-sanitize-recover=all -fsanitize=$(2)' \
+    $(addprefix $(BUILD)/$(1)/,tests/run tests/programs/basics selfprof)
+
+.PHONY: test-sanitized
+test-sanitized:
+	@$(PACKAGES) install build test
+	@$(call SANITIZED,asan,address -fsanitize=undefined)
+	$(BUILD)/asan/tests/run tests/unit/
+	@$(call SANITIZED,tsan,thread)
+	setarch -R $(BUILD)/tsan/tests/run sharing_test
+
 # Runs libFuzzer on each parser, under ASan and UBSan. Corpora stay in build/fuzz.
 FUZZ_SECONDS ?= 60
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all

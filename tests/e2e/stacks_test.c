@@ -1,4 +1,5 @@
 // Stacks are whole, and all of the time is there.
+#include "base/cpu.h"
 #include "support/run.h"
 
 static void expect_stack(const char *command, const char *frames, double least_percent)
@@ -47,9 +48,19 @@ TEST(prologues_epilogues_plt_stubs_and_the_vdso_are_whole)
             EXPECT_EQUAL(profile_count(&profile, "[truncated]"), 0);
             EXPECT_BETWEEN(profile_percent(&profile, "main;*scenario_edges"), 95, 100);
             EXPECT(profile_count(&profile, "tiny;*@plt") > 0);
-            EXPECT(profile_count(&profile, "clock_gettime;clock_gettime") > 0);
+            EXPECT(profile_count(&profile, "clock_gettime;*clock_gettime") > 0);
         }
     }
+}
+
+TEST(code_with_guarded_returns_and_jumps_unwinds)
+{
+    compile("host",
+            CPU_HAS_LINK_REGISTER ? "cc -mbranch-protection=pac-ret+leaf+bti"
+                                  : "cc -fcf-protection",
+            "programs/stacks.c");
+    expect_stack("@ ./host edges", "_start;*;main;scenario_edges", 95);
+    expect_stack("@ ./host signal_frame", "_start;*;scenario_signal_frame;*;handler;hot", 95);
 }
 
 TEST(code_with_only_a_debug_frame_unwinds)

@@ -94,10 +94,6 @@ TEST(inlined_frames_and_lines_agree_with_addr2line)
     static const char *const compilers[] = {"g++ -gdwarf-4", "g++ -gdwarf-5",
                                             "clang++ -std=c++17 -gdwarf-4",
                                             "clang++ -std=c++17 -gdwarf-5"};
-    const char *addr2line =
-        RUN(AS_USER, "command -v llvm-addr2line-14").status ? "addr2line" : "llvm-addr2line-14";
-    // GNU's names an innermost inlined call after the symbol around it, if it has no linkage name.
-    size_t allowed = strcmp(addr2line, "addr2line") == 0 ? 5 : 0;
     for (size_t i = 0; i < COUNT_OF(compilers); i++) {
         test_case("%s", compilers[i]);
         compile("program", TEXT("%s %s", compilers[i], test_is_in_guest() ? "-DBRIEF" : ""),
@@ -105,8 +101,7 @@ TEST(inlined_frames_and_lines_agree_with_addr2line)
         char *answers =
             TEXT("%s", SHELL("objdump -d -j .text program | awk -F: '/^ +[0-9a-f]+:\\t.*\\t/ && "
                              "!/nop|xchg|int3/ && ++n %% 5 == 0 {print \"0x\" $1}' | tr -d ' ' | "
-                             "%s -afie program",
-                             addr2line));
+                             "llvm-addr2line -afie program"));
         struct image *image = image_from_path("program");
         struct source_info *info = source_info_open(image, NULL);
         REQUIRE(info);
@@ -114,8 +109,8 @@ TEST(inlined_frames_and_lines_agree_with_addr2line)
         size_t wrong = 0;
         for (; *answers; asked++) {
             uint64_t address = strtoull(strsep(&answers, "\n"), NULL, 16);
-            if (!agrees(info, address, &answers) && ++wrong <= 3 + allowed)
-                EXPECT_THAT(wrong <= allowed, "%#lx differs", address);
+            if (!agrees(info, address, &answers) && ++wrong <= 3)
+                EXPECT_THAT(false, "%#lx differs", address);
         }
         EXPECT_BETWEEN(asked, test_is_in_guest() ? 100 : 2000, 100000);
         source_info_close(info);

@@ -1,5 +1,12 @@
 #include "support/capture.h"
 #include "support/run.h"
+#include "unwind/code.h"
+#include "unwind/frame_table.h"
+#include "unwind/rule.h"
+#include "unwind/signing.h"
+
+#include <dwarf.h>
+#include <fcntl.h>
 
 TEST(a_mapping_replaces_exactly_what_it_covers)
 {
@@ -75,4 +82,60 @@ TEST(cached_steps_give_the_stacks_of_plain_libunwind_on_real_samples)
             test_skip("perf_event_open is denied here");
         EXPECT_BETWEEN(agreed, 450, 1000);
     }
+}
+
+TEST(signing_is_erased_from_opcodes_and_left_in_operands)
+{
+    enum {
+        NEGATE = DW_CFA_AARCH64_negate_ra_state
+    };
+    // clang-format off
+    uint8_t instructions[] = {
+        NEGATE, DW_CFA_advance_loc1, NEGATE, DW_CFA_offset | 29, 0x80, NEGATE,
+        DW_CFA_expression, NEGATE, 2, NEGATE, NEGATE, NEGATE, DW_CFA_def_cfa,
+    };
+    // clang-format on
+    uint8_t wanted[sizeof(instructions)];
+    memcpy(wanted, instructions, sizeof(wanted));
+    wanted[0] = wanted[11] = DW_CFA_nop;
+    signing_erase(instructions, sizeof(instructions));
+    EXPECT(memcmp(instructions, wanted, sizeof(wanted)) == 0);
+}
+
+// Around a save or a restore, both the register and the slot hold the return address.
+static bool agrees_with_table(struct frame_shape shape, union rule rule)
+{
+    return shape.cfa_bytes == rule.cfa_words * sizeof(uint64_t) &&
+           (!shape.return_bytes || !rule.return_words ||
+            shape.return_bytes == rule.return_words * sizeof(uint64_t));
+}
+
+TEST(frames_read_from_libcs_code_agree_with_its_tables)
+{
+    if (!CPU_HAS_LINK_REGISTER)
+        test_skip("only Arm's frames are read from the code");
+    struct modules modules = {0};
+    struct maps maps = {.modules = &modules};
+    AUTO_CLOSE int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    maps_scan(&maps, fd);
+    const struct record_mmap libc = maps_find(&maps, (uintptr_t)qsort)->at;
+    double asked = 0, answered = 0, agreed = 0;
+    for (uint64_t seed = 1; asked < 3000;) {
+        uint64_t pc = libc.start + 4 * random_below(&seed, libc.length / 4);
+        union rule rule = rule_learn(&maps, pc, false);
+        const struct site *site = modules_site(&modules, rule.site);
+        struct frame_shape shape;
+        if (!site->function_start || (rule.kind != RULE_FROM_SP && rule.kind != RULE_LINK_REGISTER))
+            continue;
+        bool has_shape = code_frame_shape(site->module->image, site->address, &shape);
+        asked++;
+        answered += has_shape;
+        agreed += has_shape && agrees_with_table(shape, rule);
+    }
+    EXPECT_BETWEEN(100 * answered / asked, 80, 100);
+    EXPECT_BETWEEN(100 * agreed / answered, 99.9, 100);
+    ARRAY_EACH (module, modules.all)
+        frame_table_release(*module);
+    maps_clear(&maps);
+    modules_clear(&modules);
 }
