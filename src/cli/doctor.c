@@ -63,7 +63,7 @@ static void check_kernel(void)
     if (!event_works("task-clock:k"))
         say("kernel frames", "no: time in the kernel stands under the user code that caused it",
             ALLOW_KERNEL);
-    else if (!listing_kernel_start())
+    else if (!listing_kernel_start("_stext"))
         say("kernel frames", "without names", "sudo sysctl kernel.kptr_restrict=0");
     else
         say("kernel frames", "yes", NULL);

@@ -311,6 +311,7 @@ void cover_check_sharing(struct sampler *sampler)
     if (!is_outrun(sampler))
         return;
     sampler->link->cannot_share = sampler->link->needs_scan = true;
+    int64_t full_at_ns = clock_now_ns() + RING_SPAN_NS;
     THREADS_EACH (thread, &sampler->collector->threads) {
         struct watch *watch = sampler_watch(sampler, thread->tid);
         if (watch->slot)
@@ -319,6 +320,8 @@ void cover_check_sharing(struct sampler *sampler)
         if (watch->coverage != COVER_SHARED)
             continue;
         review_note_cpu(sampler, watch, clock_thread_ns(thread->tid));
+        // The crowd may hold us up here, while nobody reads the rings.
+        sampler->shared_was_full |= clock_now_ns() > full_at_ns;
         if (!cover_by_timer(sampler, watch))
             cover_thread(sampler, watch);
     }

@@ -29,6 +29,13 @@ void sampler_free_watch(struct sampler *sampler, struct watch *watch)
         free(watch);
 }
 
+// An ended thread has to stay known while it lingers, or it would be found and counted again.
+static void free_if_gone(struct sampler *sampler, struct watch *watch)
+{
+    if (clock_thread_ns(watch->thread->tid) < 0)
+        sampler_free_watch(sampler, watch);
+}
+
 void sampler_scan_maps(struct sampler *sampler)
 {
     maps_scan(&sampler->collector->own.maps, sampler->maps_fd);
@@ -140,7 +147,7 @@ static void receive(void *context, struct stream *from)
     } else if (record->type == PERF_RECORD_EXIT) {
         struct thread *thread = threads_find(&sampler->collector->threads, record->task.tid);
         if (thread && thread->watch && thread->watch->has_ended)
-            sampler_free_watch(sampler, thread->watch);
+            free_if_gone(sampler, thread->watch);
     } else {
         record_dispatch(&sampler->collector->sink, record);
     }
@@ -227,9 +234,7 @@ static void take_ended(struct sampler *sampler, struct slot *slot)
         watch->slot = NULL;
         watch->ticker = &watch->own_ticker;
         watch->thread->label_place = NULL;
-        // While it lingers it has to stay known, or it would be found and counted again.
-        if (clock_thread_ns(slot->tid) < 0)
-            sampler_free_watch(sampler, watch);
+        free_if_gone(sampler, watch);
     }
     ticker_stop(&slot->ticker);
     slot_list_push(&sampler->link->spare, LINK_ENDED, slot);
@@ -282,6 +287,8 @@ void sampler_hang_up(struct sampler *sampler, pid_t tid)
 {
     sampler_drain(sampler);
     struct thread *thread = threads_find(&sampler->collector->threads, tid);
-    if (thread && thread->watch && thread->watch->ring)
-        sampler_bury(sampler, thread->watch);
+    if (thread && thread->watch && thread->watch->ring) {
+        end_thread(sampler, thread->watch);
+        free_if_gone(sampler, thread->watch);
+    }
 }

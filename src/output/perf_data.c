@@ -163,12 +163,12 @@ static void put_mark_mapping(struct perf_data *data, enum mark mark)
 
 static void put_kernel_mapping(struct perf_data *data)
 {
-    uint64_t start = listing_kernel_start();
+    uint64_t start = listing_kernel_start("_stext");
     data->has_kernel = true;
     if (start)
         put_mapping(data,
                     &(struct record_mmap){start, UINT64_MAX - start, start,
-                                          .path = "[kernel.kallsyms]_text"},
+                                          .path = "[kernel.kallsyms]_stext"},
                     PERF_RECORD_MISC_KERNEL);
 }
 

@@ -115,6 +115,8 @@ static void on_mmap(void *context, const struct record *record)
     if (strncmp(record->mmap.path, KERNEL_PATH, strlen(KERNEL_PATH)) == 0) {
         recording->kernel = record->mmap;
         recording->kernel.path = NULL;
+        snprintf(recording->kernel_anchor, sizeof(recording->kernel_anchor), "%s",
+                 record->mmap.path + strlen(KERNEL_PATH));
     } else if (record->mmap.pid != -1 && !(record->misc & PERF_RECORD_MISC_MMAP_DATA)) {
         maps_add(&process_of(recording, record->mmap.pid)->maps, &record->mmap);
     }
@@ -237,7 +239,9 @@ static void prepare_kernel_names(struct recording *recording)
     size_t size = read_small_file("/sys/kernel/notes", notes, sizeof(notes));
     bool is_same =
         id.size ? memmem(notes, size, id.bytes, id.size) != NULL : is_from_here(recording);
-    uint64_t start = is_same && recording->kernel.file_offset ? listing_kernel_start() : 0;
+    uint64_t start = is_same && recording->kernel.file_offset
+                         ? listing_kernel_start(recording->kernel_anchor)
+                         : 0;
     namer->names_kernel = start != 0;
     namer->kernel_shift = start - recording->kernel.file_offset;
 }

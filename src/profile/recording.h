@@ -15,6 +15,7 @@ struct recording {
     pid_t exited[1024];
     size_t exits;
     struct record_mmap kernel; // its own mapping, without a path
+    char kernel_anchor[32];    // the symbol whose address is that mapping's offset
 
     // Set by the owner before the first record.
     const char *wanted_event; // NULL for the first that has samples

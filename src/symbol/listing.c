@@ -50,13 +50,14 @@ void listing_read_kernel(struct listing *listing, const char *path)
     }
 }
 
-uint64_t listing_kernel_start(void)
+uint64_t listing_kernel_start(const char *symbol)
 {
     // Some kernels list their per-CPU variables first.
     AUTO_FCLOSE FILE *symbols = fopen("/proc/kallsyms", "re");
+    AUTO_FREE char *ending = must_format(" %s\n", symbol);
     char line[512];
     for (int i = 0; symbols && i < 4000 && fgets(line, sizeof(line), symbols); i++) {
-        if (text_ends_with(line, " _text\n"))
+        if (text_ends_with(line, ending))
             return strtoull(line, NULL, 16);
     }
     return 0;

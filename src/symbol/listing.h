@@ -18,8 +18,8 @@ struct listing {
 // Reads a file like /proc/kallsyms, which takes the kernel tens of milliseconds to write.
 void listing_read_kernel(struct listing *listing, const char *path);
 
-// Where the running kernel's code starts; 0 if that is hidden.
-uint64_t listing_kernel_start(void);
+// The address of one of the running kernel's first symbols, such as _stext; 0 if that is hidden.
+uint64_t listing_kernel_start(const char *symbol);
 
 // Reads what was added to a JIT map since the last call. Anyone can write to /tmp, so the file must
 // belong to this user or root, and it must have changed since `not_before_ns` to be this process's.

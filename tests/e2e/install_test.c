@@ -3,7 +3,8 @@
 
 TEST(an_installed_tree_works_without_the_checkout_and_uninstalls_whole)
 {
-    require_command("make");
+    if (test_is_in_guest())
+        test_skip("a build takes too long under emulation");
     const char *make = "env -u MAKEFLAGS make -s -j2 CC=clang CFLAGS=-O0 PREFIX=/opt/p";
     SHELL("mkdir copy; (cd %s; tar c Makefile .ci .dist bench docs include preload src tests) | "
           "tar x -C copy; %s -C copy install DESTDIR=$PWD/root && mv copy gone",

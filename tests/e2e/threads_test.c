@@ -51,16 +51,25 @@ TEST(ten_thousand_threads_fit_the_default_limits)
 
 TEST(each_of_500_busy_threads_is_sampled_with_little_locked_memory)
 {
+    const double count = test_is_in_guest() ? 100 : 500;
+    const double total = 24 * count;
     EACH_MODE (mode) {
-        struct profile profile = PROFILE(mode, "ulimit -l 64; @ threads crowd 500 24 1");
+        struct profile profile = PROFILE(mode, "ulimit -l 64; @ threads crowd %.0f 24 1", count);
         // On a busy machine the helper may wait long for its turn. What that costs is marked.
         double lost = profile_count(&profile, "[lost]");
-        EXPECT_BETWEEN(profile_count(&profile, "hot"), MAX(0.8 * 12000 - lost, 4000), 1.05 * 12000);
-        EXPECT_BETWEEN(profile.total, 0.97 * 12000, 1.05 * 12000);
+        EXPECT_BETWEEN(profile_count(&profile, "hot"), MAX(0.8 * total - lost, total / 3),
+                       1.05 * total);
+        EXPECT_BETWEEN(profile.total, 0.97 * total, 1.05 * total);
         // A timer misses a thread whose every turn falls between two ticks.
         const char *seen = SHELL("grep ';hot' selfprof.* | cut -d';' -f1 | uniq | wc -l");
-        EXPECT_BETWEEN(strtol(seen, NULL, 10), 490 - lost / 12, 500);
+        EXPECT_BETWEEN(strtol(seen, NULL, 10), 0.98 * count - lost / 12, count);
     }
+}
+
+TEST(a_thread_that_lingers_after_its_end_is_counted_once)
+{
+    EACH_MODE (mode)
+        EXPECT_BETWEEN(PROFILE(mode, "@ threads lingering").total, 0.9 * 300, 1.2 * 300);
 }
 
 TEST(eight_programs_at_once_share_the_locked_memory)

@@ -1,4 +1,5 @@
 // Threads of every origin, and crowds of them.
+#include "base/sys.h"
 #include "work.h"
 
 #include <aio.h>
@@ -71,6 +72,21 @@ SCENARIO(raw_clone)
           0);
     while (!clone_is_done)
         usleep(1000);
+}
+
+static void *outliving_thread(UNUSED void *unused)
+{
+    hot(150);
+    usleep(300000);
+    exit(0);
+}
+
+// The main thread leaves past libc, and stays a zombie until the process ends.
+SCENARIO(lingering)
+{
+    hot(150);
+    start_thread(outliving_thread, NULL);
+    SYS(SYS_exit, 0);
 }
 
 static void *cancelled_thread(void *unused)

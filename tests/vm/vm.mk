@@ -8,7 +8,7 @@ GUESTS ?= arm x86 arm-next
 
 VM := $(BUILD)/vm
 LIBRARY_PACKAGES = $(filter %-dev,$(shell $(PACKAGES) name build)) libcunit1-dev
-GUEST_PACKAGES = ?essential $(shell $(PACKAGES) name build demo test) busybox-static linux-perf mawk mount procps
+GUEST_PACKAGES = ?essential $(shell $(PACKAGES) name build demo test) busybox-static linux-perf make mawk mount procps
 TRIPLE_arm64 := aarch64-linux-gnu
 TRIPLE_amd64 := x86_64-linux-gnu
 
