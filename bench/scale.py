@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from measure import BARE, BUILD, GPERFTOOLS, PERF, PYTHON, ROOT, SELFPROF, WORKLOAD, Profiler
+from measure import BARE, BARE_INHERITED, BUILD, PYTHON, ROOT, SELFPROF, WORKLOAD, Profiler
 from measure import added, peak_mb, peers, run, with_options
 from table import figure, note, report
 
@@ -40,12 +40,19 @@ def least_added_ms(command: Sequence[str | Path], profilers: Sequence[Profiler],
     return added(profilers, rounds, lambda profiler: run(command, profiler, quiet=True).wall_ms, min)
 
 
+def survives(command: Sequence[str | Path], profiler: Profiler) -> bool:
+    try:
+        run(command, profiler, quiet=True)
+    except RuntimeError:
+        return False
+    return True
+
+
 @figure
 def programs() -> None:
     for name, command in real_programs().items():
-        # async-profiler's preload is for programs without a JVM, and for one process.
-        rivals = [peer for peer in peers() if peer in (GPERFTOOLS, PERF) or name in ("clang++", "rustc", "node")]
-        values = least_added_ms(command, [SELFPROF, *rivals], 5)
+        rivals = [peer for peer in peers() if survives(command, peer)]
+        values = least_added_ms(command, [SELFPROF, *rivals], 3)
         report(f"Added to {run(command, quiet=True).wall_ms / 1e3:.2g} s of {name}", "ms", values, {})
 
 
@@ -76,8 +83,8 @@ def rates() -> None:
 @figure
 def crowds() -> None:
     for count in (1, 100, 10000):
-        values = least_added_ms([WORKLOAD, "crowd", str(count)], [SELFPROF, *peers()[:2]], 3)
-        report(f"Added to a second of work in {count:,} threads", "ms", values, {})
+        values = least_added_ms([WORKLOAD, "crowd", str(count)], [SELFPROF, BARE_INHERITED, *peers()[:2]], 3)
+        report(f"Added to a second of work in {count:,} thread{'s' * (count > 1)}", "ms", values, {})
 
 
 @figure

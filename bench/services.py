@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from measure import BARE, COMMAND, NONE, PERF, PYTHON, SELFPROF, WORKLOAD, Profiler
@@ -19,18 +20,21 @@ def recordings() -> None:
     if not shutil.which("perf"):
         return
     peaks = []
-    for rounds in ("40", "400"):
-        run([*PYTHON, rounds], PERF)
+    # Of user code only: the kernel takes as long to list its symbols for either tool.
+    recorder = replace(PERF, prefix=[word.replace("task-clock", "task-clock:u") for word in PERF.prefix])
+    for rounds in ("400", "4000"):
+        run([*PYTHON, rounds], recorder)
         peaks.append(peak_mb([COMMAND, "report", "perf.data", "-o", "/dev/null"], NONE))
     theirs = Path("perf.data").stat().st_size / 1e6
     values = {
         SELFPROF.name: wall_ms([COMMAND, "report", "perf.data"]),
         "perf script": wall_ms(["perf", "script", "--no-inline"]),
+        "`cat`": wall_ms(["cat", "perf.data"]),
     }
     report(f"Folding a {theirs:.0f} MB perf.data of python3", "ms", values, {"perf script": 1 / 20})
     report("Memory for that", "MB", {SELFPROF.name: peaks[1], "for a tenth of it": peaks[0]}, {})
 
-    run([*PYTHON, "400"], with_options(OUTPUT="ours.data"))
+    run([*PYTHON, "4000"], with_options(OUTPUT="ours.data"))
     sizes = {SELFPROF.name: Path("ours.data").stat().st_size / 1e6, PERF.name: theirs}
     report("Size of a perf.data of the same run", "MB", sizes, {PERF.name: 1 / 20})
 

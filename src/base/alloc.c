@@ -16,9 +16,14 @@ void *must_alloc(size_t count, size_t size)
     return must(calloc(MAX(count, 1), size));
 }
 
+void *must_reserve(size_t bytes)
+{
+    return must(malloc(MAX(bytes, 1)));
+}
+
 void *must_copy(const void *bytes, size_t size)
 {
-    return memcpy(must(malloc(MAX(size, 1))), bytes, size);
+    return memcpy(must_reserve(size), bytes, size);
 }
 
 char *must_format(const char *format, ...)

@@ -9,6 +9,8 @@
 
 // Zeroed.
 void *must_alloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
+// Not zeroed, so that its pages cost nothing until they are used.
+void *must_reserve(size_t bytes) __attribute__((returns_nonnull, malloc));
 void *must_copy(const void *bytes, size_t size) __attribute__((returns_nonnull, malloc));
 char *must_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 

@@ -77,7 +77,7 @@ static void note_depth(const struct sampler *sampler, struct watch *watch,
         watch->window.deep_samples += watch->coverage != COVER_TIMER || stack->is_whole;
     } else if (!stack->is_whole && stack->needed_bytes > sample->stack.count) {
         // The kernel's copy ends at a page that was never touched. Reading it maps the zero page.
-        AUTO_FREE void *scratch = must_alloc(watch->stack_bytes, 1);
+        AUTO_FREE void *scratch = must_reserve(watch->stack_bytes);
         memory_read(stack->sp, scratch, watch->stack_bytes);
     }
 }

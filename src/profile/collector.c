@@ -137,7 +137,7 @@ struct collector *collector_create(const struct config *config)
     for (unsigned i = 0; i < FEED_FIRST_EVENT; i++)
         ARRAY_PUSH(collector->feeds,
                    (struct feed){.clock_ns = config->period_ns, .trouble = MARK_NONE});
-    collector->stack.sites = must_alloc(STACK_MAX_FRAMES, sizeof(site_id));
+    collector->stack.sites = must_reserve(STACK_MAX_FRAMES * sizeof(site_id));
     return collector;
 }
 

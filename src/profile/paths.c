@@ -113,7 +113,7 @@ static void add_path(struct path *path, const struct feed *feed, const struct en
 void collector_set_tap(struct collector *collector, entry_tap *tap, void *context)
 {
     if (!collector->stack.pcs)
-        collector->stack.pcs = must_alloc(STACK_MAX_FRAMES, sizeof(*collector->stack.pcs));
+        collector->stack.pcs = must_reserve(STACK_MAX_FRAMES * sizeof(*collector->stack.pcs));
     collector->tap = tap;
     collector->tap_context = context;
 }

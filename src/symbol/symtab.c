@@ -44,12 +44,31 @@ static bool is_name(const char *name)
     return name && name[0] && !is_marker;
 }
 
+// Marks each kilobyte that has a lookup, so that most symbols are passed over without a search.
+struct sieve {
+    bool has[8192];
+};
+
+static bool *sieve_at(struct sieve *sieve, uint64_t address)
+{
+    return &sieve->has[address / KIB % COUNT_OF(sieve->has)];
+}
+
+static bool may_cover(struct sieve *sieve, const GElf_Sym *entry)
+{
+    return !entry->st_size || entry->st_size > KIB || *sieve_at(sieve, entry->st_value) ||
+           *sieve_at(sieve, entry->st_value + entry->st_size);
+}
+
 static void match_table(Elf *elf, Elf_Data *entries, size_t names, struct lookups lookups)
 {
+    struct sieve sieve = {0};
+    ARRAY_EACH (lookup, lookups)
+        *sieve_at(&sieve, lookup->address) = true;
     struct lookup *end = lookups.items + lookups.count;
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(entries, i, &entry); i++) {
-        if (!is_code(&entry))
+        if (!is_code(&entry) || !may_cover(&sieve, &entry))
             continue;
         for (struct lookup *lookup = lookups.items + ARRAY_RANK(lookups, entry.st_value);
              lookup < end && covers(&entry, lookup); lookup++) {

@@ -17,6 +17,7 @@ struct attempt {
     struct cfi_step *step;
     enum cfi_result result;
     unsigned reads;
+    uint64_t last_address, last_word;
     unw_cursor_t cursor;
     // The entry's instructions as libunwind is to see them, and their address.
     uint8_t *instructions;
@@ -38,6 +39,7 @@ static void hide_signing(struct attempt *attempt, const struct entry_layout *ent
     attempt->instructions_at = entry->start;
     attempt->instruction_bytes = MIN(size, entry->end - entry->start);
     attempt->instructions = must_copy(bytes, attempt->instruction_bytes);
+    attempt->last_address = 0;
     signing_erase(attempt->instructions, attempt->instruction_bytes);
 }
 
@@ -74,6 +76,27 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t
     return -UNW_ENOINFO;
 }
 
+// False if the address is not the module's.
+static bool read_module(struct attempt *attempt, uint64_t address, uint64_t *out)
+{
+    // libunwind asks for a whole aligned word, which may run over the end of a table.
+    size_t size;
+    const uint8_t *bytes = frame_table_bytes(attempt->step->module, address, &size);
+    if (!bytes)
+        return false;
+    *out = 0;
+    if (size >= sizeof(*out))
+        memcpy(out, bytes, sizeof(*out));
+    else
+        memcpy(out, bytes, size);
+    for (size_t i = 0; attempt->instructions && i < sizeof(*out); i++) {
+        uint64_t offset = address + i - attempt->instructions_at;
+        if (offset < attempt->instruction_bytes)
+            ((uint8_t *)out)[i] = attempt->instructions[offset];
+    }
+    return true;
+}
+
 static int access_mem(UNUSED unw_addr_space_t space, unw_word_t address, unw_word_t *value,
                       int write, void *context)
 {
@@ -81,19 +104,13 @@ static int access_mem(UNUSED unw_addr_space_t space, unw_word_t address, unw_wor
     struct cfi_step *step = attempt->step;
     if (write || ++attempt->reads > MAX_READS)
         return -UNW_EINVAL;
-
-    // It reads whole aligned words, which may run over the end of a table.
-    size_t size;
-    const uint8_t *bytes = frame_table_bytes(step->module, address, &size);
-    if (!bytes)
-        return step->read_stack(step->context, address, value) ? 0 : -UNW_EINVAL;
-    *value = 0;
-    memcpy(value, bytes, MIN(size, sizeof(*value)));
-    for (size_t i = 0; attempt->instructions && i < sizeof(*value); i++) {
-        uint64_t offset = address + i - attempt->instructions_at;
-        if (offset < attempt->instruction_bytes)
-            ((uint8_t *)value)[i] = attempt->instructions[offset];
+    // It asks again for each byte of that word.
+    if (address != attempt->last_address || !address) {
+        if (!read_module(attempt, address, &attempt->last_word))
+            return step->read_stack(step->context, address, value) ? 0 : -UNW_EINVAL;
+        attempt->last_address = address;
     }
+    *value = attempt->last_word;
     return 0;
 }
 

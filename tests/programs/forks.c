@@ -132,6 +132,8 @@ SCENARIO(handlers)
 SCENARIO(short)
 {
     for (int i = 0; i < 400; i++) {
+        // On a very steady machine the children would fall into step with the kernel's tick.
+        burn((double)(random() % 1000) / 1e3);
         pid_t child = fork();
         if (child == 0) {
             in_child(0.5);
