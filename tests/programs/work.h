@@ -38,11 +38,19 @@ static inline __attribute__((always_inline)) void spin(long turns)
     }
 }
 
-// Reads the clock seldom, so that nearly all of the time is in user code.
+// Reads the clock seldom, and spins through a third of the rest each time. So nearly all of the
+// time is in user code, and the scheduler gets few chances to switch threads between its ticks.
 static inline __attribute__((always_inline)) void burn(double ms)
 {
-    for (double end = cpu_ms() + ms, left = ms; left > 0; left = end - cpu_ms())
-        spin(left > 1 ? 200000 : 8000);
+    const double fewest_turns = 8000;
+    double turns = fewest_turns;
+    for (double now = cpu_ms(), end = now + ms, before; (before = now) < end;) {
+        spin((long)turns);
+        now = cpu_ms();
+        double growth = (end - now) / 3 / (now - before);
+        turns *= growth < 50 ? growth : 50;
+        turns = turns > fewest_turns ? turns : fewest_turns;
+    }
 }
 
 #define HOT(name)                        \
