@@ -71,6 +71,12 @@ static bool leaves_function(uint32_t code)
     return code == 0xd65f03c0 || (code & ~0x400U) == 0xd65f0bff || (code & ~0x20U) == 0xd61f0200;
 }
 
+// UDF and BRK.
+static bool is_trap(uint32_t code)
+{
+    return code < 0x10000 || (code & 0xffe00000) == 0xd4200000;
+}
+
 static uint64_t jump_bytes(uint32_t code)
 {
     return (uint64_t)signed_field(code, 0, 26) * STEP;
@@ -134,37 +140,38 @@ static bool read_transfer(uint32_t code, struct transfer *out)
     return true;
 }
 
-// What becomes of the caller's x29 or x30 on the way out of a function.
-struct fate {
-    enum {
-        IN_REGISTER,
-        SPILLED, // on the way, so it started in its register
-        RELOADED,
-        OVERWRITTEN,
-    } state;
-    int64_t slot; // that it was reloaded from, above the first stack pointer
+// Where the way out of a function takes the caller's x29 or x30 from.
+struct origin {
+    bool is_slot;    // or else the register itself
+    bool is_settled; // by a prologue on the way, which saves what is in the register
+    int64_t slot;    // above the first stack pointer
 };
 
 struct way_out {
     int64_t sp; // above the first stack pointer
-    struct fate fp, lr;
+    struct origin fp, lr;
+    bool has_called; // since x30 was last loaded
 };
 
-static void follow_transfer(struct way_out *way, const struct transfer *transfer)
+// False if it saves a link register that a call has overwritten: that call never returns, and we
+// have run on into the next function.
+static bool follow_transfer(struct way_out *way, const struct transfer *transfer)
 {
+    // Elsewhere in a function, x30 may be stored as any other variable is.
+    bool is_prologue = transfer->sp_moves || transfer->registers[0] == FP;
     for (int i = 0; i < 2; i++) {
         uint32_t number = transfer->registers[i];
-        struct fate *fate = number == FP ? &way->fp : number == LR ? &way->lr : NULL;
-        if (!fate || fate->state == SPILLED)
-            continue;
-        if (transfer->is_load)
-            *fate = (struct fate){RELOADED, way->sp + transfer->offset + 8L * i};
-        else if (fate->state == IN_REGISTER)
-            fate->state = SPILLED;
-        else if (fate->state == OVERWRITTEN)
-            way->sp = INT32_MIN; // past a call that never returns, into the next function
+        struct origin *origin = number == FP ? &way->fp : number == LR ? &way->lr : NULL;
+        if (origin && !transfer->is_load)
+            origin->is_settled |= is_prologue;
+        else if (origin && !origin->is_settled)
+            *origin = (struct origin){true, false, way->sp + transfer->offset + 8L * i};
+        if (number == LR && way->has_called && !transfer->is_load)
+            return false;
+        way->has_called &= number != LR;
     }
     way->sp += transfer->sp_moves;
+    return true;
 }
 
 // Runs the code as far as the stack is concerned, and takes branches at random.
@@ -178,16 +185,13 @@ static bool find_way_out(const struct image *image, uint64_t address, uint64_t *
         struct transfer transfer;
         int64_t amount;
         if (leaves_function(code))
-            return way->sp >= 0 && way->lr.state != OVERWRITTEN;
-        if (!code || is_indirect_jump(code) || computes_sp(code))
+            return way->sp >= 0 && !way->has_called;
+        if (is_trap(code) || is_indirect_jump(code) || computes_sp(code) ||
+            (read_transfer(code, &transfer) && !follow_transfer(way, &transfer)))
             return false;
-
-        if (read_transfer(code, &transfer))
-            follow_transfer(way, &transfer);
-        else if (adds_constant(code, SP, SP, &amount))
+        if (adds_constant(code, SP, SP, &amount))
             way->sp += amount;
-        else if (is_call(code) && way->lr.state != SPILLED)
-            way->lr.state = OVERWRITTEN;
+        way->has_called |= is_call(code);
 
         if (is_jump(code))
             address += jump_bytes(code);
@@ -197,9 +201,10 @@ static bool find_way_out(const struct image *image, uint64_t address, uint64_t *
     return false;
 }
 
-static uint64_t bytes_below_cfa(const struct way_out *way, struct fate fate)
+static uint64_t bytes_below_cfa(const struct way_out *way, struct origin origin)
 {
-    return fate.state == RELOADED ? (uint64_t)(way->sp - fate.slot) : 0;
+    // A slot below the stack pointer has yet to be filled from the register.
+    return origin.is_slot && origin.slot >= 0 ? (uint64_t)(way->sp - origin.slot) : 0;
 }
 
 // PLT stubs, veneers and the vDSO have no tables here.
