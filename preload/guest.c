@@ -99,7 +99,7 @@ static stack_t current_signal_stack(void)
 void guest_enter_signal_stack(struct guest *guest)
 {
     stack_t theirs = current_signal_stack();
-    size_t needed = MAX(getauxval(AT_MINSIGSTKSZ), 2 * KIB) + HANDLER_BYTES;
+    size_t needed = (getauxval(AT_MINSIGSTKSZ) ?: 2 * KIB) + HANDLER_BYTES;
     if (theirs.ss_sp == guest->signal_stack ||
         (!(theirs.ss_flags & SS_DISABLE) && theirs.ss_size >= needed))
         return;

@@ -72,6 +72,7 @@ static void receive(void *context, struct stream *from)
         add_counts(stat, threads_get(&stat->names, task->tid), record);
     else if (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_FORK)
         threads_note(&stat->names, record);
+    stat->has_seen_exit |= record->type == PERF_RECORD_EXIT;
 }
 
 void stat_drain(struct stat_counters *stat)
@@ -135,7 +136,11 @@ void stat_close(struct stat_counters *stat, const char *program, struct message 
         stat->shares[i] = reading.share;
         add_line(message, &stat->set.list.all.items[i], stat->totals[i], reading.share, "");
     }
-    for (size_t i = 0; stat->by_thread && i < count; i++)
+    // By a kernel bug, as in Linux 6.1, a thread's end can come without its READ record.
+    bool is_mute = stat->has_seen_exit && !stat->ended.count;
+    if (is_mute)
+        message_add(message, "this kernel does not report the counts of each thread");
+    for (size_t i = 0; stat->by_thread && !is_mute && i < count; i++)
         add_thread_lines(stat, i, message);
     event_set_close(&stat->set, false);
 }

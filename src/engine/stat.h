@@ -14,6 +14,7 @@ struct stat_counters {
     struct event_set set;
     struct order order;
     bool by_thread;
+    bool has_seen_exit;
     struct threads names;
     ARRAY(struct thread_counts) ended;
     struct table by_tid; // into `ended`, from 1

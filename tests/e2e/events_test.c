@@ -176,6 +176,8 @@ TEST(stat_counts_threads_and_children)
 
     const char *apart =
         run_events(mode, "SELFPROF_STAT=faults:u SELFPROF_THREADS=1", "events family").err;
+    if (strstr(apart, "this kernel does not report"))
+        test_skip("this kernel writes no READ records");
     EXPECT_BETWEEN(count_before(apart, " faults:u  in events-"), 10000, 10500);
     EXPECT_BETWEEN(count_before(apart, " faults:u  in faulter-"), 6000, 6100);
 }
