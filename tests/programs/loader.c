@@ -22,7 +22,8 @@ SCENARIO(in_turn)
 {
     for (int i = 0; i < 400; i++) {
         void *plugin = load(arguments[2 + i % 2]);
-        call(plugin, i % 2 ? 1 : 3);
+        // On average, or the turns could fall into step with the kernel's tick.
+        call(plugin, (i % 2 ? 1 : 3) * (0.5 + (double)(random() % 101) / 100));
         dlclose(plugin);
     }
 }

@@ -19,7 +19,7 @@ unpack = rm -rf $@ $@.new && mkdir -p $(@D) && \
 
 # $(call build_for,ARCHITECTURE,ROOT,FOLDER): the product and its tests, against the libraries in ROOT.
 build_for = $(MAKE) --no-print-directory -s $(PARALLEL) tests BUILD=$(3) \
-    CC=$(TRIPLE_$(1))-gcc CXX=$(TRIPLE_$(1))-g++ PACKAGES=true ENGINE_RPATH=/usr/lib/$(TRIPLE_$(1)) \
+    CC=$(TRIPLE_$(1))-gcc CXX=$(TRIPLE_$(1))-g++ PACKAGES=true ENGINE_RPATH=/usr/lib/$(TRIPLE_$(1)):/lib/$(TRIPLE_$(1)) \
     CPPFLAGS='$(addprefix -isystem $(2)/usr/include,/$(TRIPLE_$(1)) /)' \
     LDFLAGS='--sysroot=$(2) $(foreach lib,lib usr/lib,-B$(2)/$(lib)/$(TRIPLE_$(1)) -Wl,-rpath-link,$(2)/$(lib)/$(TRIPLE_$(1)))'
 
