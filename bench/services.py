@@ -1,5 +1,6 @@
 """Figures for the command, the API and real servers."""
 
+import os
 import re
 import shutil
 import socket
@@ -70,6 +71,7 @@ def serving(command: Sequence[str], profiler: Profiler, port: int, stop: Sequenc
                 with socket.socket() as probe:
                     if probe.connect_ex(("127.0.0.1", port)) == 0:
                         break
+            time.sleep(0.2)  # a database listens before it is ready
             yield
         finally:
             subprocess.run(stop, check=False, capture_output=True)
@@ -92,7 +94,7 @@ def compare_server(name: str, server: list[str], load: list[str], rate: str, sto
         return float(re.findall(rate, output)[-1])
 
     ours = with_options(OUTPUT="server.folded")
-    values = medians([ours, BARE, NONE], 11, throughput)
+    values = medians([ours, BARE, NONE], 9, throughput)
     plain = values.pop(NONE.name)
     kept = {profiler: 100 * value / plain for profiler, value in values.items()}
     report(f"{name}: throughput kept", "%", kept, {}, digits=4)
@@ -128,3 +130,22 @@ def servers() -> None:
     nginx = ["nginx", "-p", str(Path.cwd()), "-c", "nginx.conf", "-e", "/dev/null"]
     wrk = ["wrk", "-t1", "-c32", "-d2s", f"http://127.0.0.1:{port}/"]
     compare_server("nginx", nginx, wrk, r"Requests/sec: +([\d.]+)", [*nginx, "-s", "stop"], port)
+
+
+@figure
+def postgres() -> None:
+    tools = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
+    if not tools or not shutil.which("perf"):
+        return
+    os.chmod(".", 0o777)
+    # It refuses to run as root.
+    user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.getuid() == 0)
+    subprocess.run([*user, f"{tools[-1]}/initdb", "-N", "-U", "bench", "data"], check=True, capture_output=True)
+    port = free_port()
+    server = [*user, f"{tools[-1]}/postgres", "-D", "data", "-F", "-k", "", "-h", "127.0.0.1", "-p", str(port)]
+    server += ["-c", "log_min_messages=panic"]
+    client = [f"{tools[-1]}/pgbench", "-h", "127.0.0.1", "-p", str(port), "-U", "bench"]
+    stop = [*user, f"{tools[-1]}/pg_ctl", "-D", "data", "stop"]
+    with serving(server, NONE, port, stop):
+        subprocess.run([*client, "-i", "postgres"], check=True, capture_output=True)
+    compare_server("PostgreSQL", server, [*client, "-nS", "-c4", "-T2", "postgres"], r"tps = ([\d.]+)", stop, port)

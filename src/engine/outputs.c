@@ -1,9 +1,8 @@
 #include "engine/outputs.h"
 
-#include "config/pattern.h"
 #include "engine/file_names.h"
-#include "engine/handover.h"
 #include "engine/message.h"
+#include "engine/opening.h"
 #include "engine/timeline.h"
 #include "profile/cap.h"
 
@@ -12,16 +11,6 @@
 #define OUTPUTS_EACH(output, outputs)                                                             \
     for (struct output * (output) = (outputs)->all; (output) < (outputs)->all + (outputs)->count; \
          (output)++)
-
-// A set of files that is being opened.
-struct opening {
-    const struct outputs *outputs;
-    unsigned interval;
-    bool begins_run;
-    struct handed_fds handed;
-    unsigned count;
-    struct run_file files[CONFIG_MAX_FILES];
-};
 
 static struct collector *collector_of(const struct outputs *outputs)
 {
@@ -33,73 +22,18 @@ static unsigned event_count(const struct outputs *outputs)
     return (unsigned)outputs->events->set.list.all.count;
 }
 
-static const char *pattern_of(const struct outputs *outputs, unsigned index)
-{
-    return config_output(&outputs->link->config, index / event_count(outputs));
-}
-
-static enum run_file_claim claim_for(const struct opening *opening, const char *pattern)
-{
-    const struct config *config = &opening->outputs->link->config;
-    if (opening->begins_run)
-        return config->outputs.count ? CLAIM_REPLACE : CLAIM_NEW;
-    // A name that differs between processes or intervals may be new, or be left from another run.
-    return config->outputs.count && (strchr(pattern, '%') || config->interval_ns) ? CLAIM_IF_OLDER
-                                                                                  : CLAIM_JOIN;
-}
-
-static int open_next(struct opening *opening, struct error *err)
-{
-    const struct outputs *outputs = opening->outputs;
-    const struct link *link = outputs->link;
-    unsigned index = opening->count;
-    const char *pattern = pattern_of(outputs, index);
-    AUTO_FREE char *path =
-        file_name(link, outputs->environment, pattern, &outputs->events->set.list,
-                  index % event_count(outputs), opening->interval, err);
-    if (!path)
-        return -EINVAL;
-    // A process's locks do not keep out the process itself.
-    for (unsigned i = 0; i < index; i++) {
-        if (strcmp(opening->files[i].path, path) == 0 && !opening->files[i].is_stream)
-            return error_set(err, -EINVAL, CONFIG_PREFIX "OUTPUT names %s twice", path);
-    }
-
-    int rc = opening->handed.count ? 0
-                                   : run_file_open(path, claim_for(opening, pattern),
-                                                   link->run.start_ns, &opening->files[index], err);
-    if (rc < 0 && index == 0 && !opening->begins_run)
-        handover_fetch(&link->run, getppid(), &opening->handed);
-    if (index < opening->handed.count)
-        run_file_adopt(path, opening->handed.fds[index], &opening->files[index]);
-    else if (rc < 0 || opening->handed.count)
-        return rc < 0 ? rc : error_set(err, -EBADF, "cannot reach %s any more", path);
-    opening->count++;
-    return 0;
-}
-
-static int open_all(struct opening *opening, struct error *err)
-{
-    unsigned wanted =
-        config_output_count(&opening->outputs->link->config) * event_count(opening->outputs);
-    int rc = wanted > CONFIG_MAX_FILES
-                 ? error_set(err, -E2BIG, "the outputs and events make more than %d files",
-                             CONFIG_MAX_FILES)
-                 : 0;
-    while (rc == 0 && opening->count < wanted)
-        rc = open_next(opening, err);
-    // This leaves earlier profiles as they were.
-    while (rc < 0 && opening->count)
-        run_file_close(&opening->files[--opening->count], !opening->begins_run, NULL);
-    return rc;
-}
-
 static void tap(void *context, unsigned profile, const struct entry *entry)
 {
     OUTPUTS_EACH (output, (struct outputs *)context) {
         if (output->data && output->profile == profile)
             perf_data_add(output->data, entry);
     }
+}
+
+static struct opening opening_for(const struct outputs *outputs, unsigned interval)
+{
+    return (struct opening){outputs->link, &outputs->events->set.list, outputs->environment,
+                            .interval = interval};
 }
 
 static void take_up(struct outputs *outputs, const struct opening *opening)
@@ -160,10 +94,12 @@ int outputs_open(struct outputs *outputs, struct link *link, struct events *even
         memmem(link->config.outputs.text, sizeof(link->config.outputs.text), "%q", 2))
         outputs->environment = copy_environment(link->environment);
 
-    struct opening opening = {outputs, timeline_interval(&link->config, &link->run, clock_now_ns()),
-                              link->begins_run, .handed = link->handed};
+    struct opening opening =
+        opening_for(outputs, timeline_interval(&link->config, &link->run, clock_now_ns()));
+    opening.begins_run = link->begins_run;
+    opening.handed = link->handed;
     int rc;
-    while ((rc = open_all(&opening, err)) == -EEXIST && link->begins_run &&
+    while ((rc = opening_run(&opening, err)) == -EEXIST && link->begins_run &&
            link->run.number < MAX_RUN_NUMBER)
         link->run.number++;
     if (rc < 0)
@@ -371,8 +307,8 @@ static bool leave_files(struct outputs *outputs, const char *notes)
 
 void outputs_rotate(struct outputs *outputs, unsigned interval)
 {
-    struct opening opening = {outputs, .interval = interval};
-    if (open_all(&opening, &outputs->stuck) < 0) {
+    struct opening opening = opening_for(outputs, interval);
+    if (opening_run(&opening, &outputs->stuck) < 0) {
         outputs->interval = interval;
         outputs->was_stuck = true;
         return;

@@ -1,9 +1,7 @@
 #include "output/run_file.h"
 
 #include "base/clock.h"
-
-#include <fcntl.h>
-#include <sys/stat.h>
+#include "output/file_lock.h"
 
 #define EARLIER_ENDING ".selfprof-old"
 #define MERGED_ENDING ".selfprof-new"
@@ -12,43 +10,6 @@
 // The one bit of a file's mode that means nothing: it tells the run that a write has failed.
 #define INCOMPLETE_MODE S_ISVTX
 
-// Each lock is on one byte.
-enum lock_byte {
-    WRITING, // exclusive
-    MEMBER,  // shared, by each process of the run
-    PINNED,  // shared; it goes with the descriptor, so it lasts through exec
-};
-
-static int set_lock(int fd, enum lock_byte byte, short type)
-{
-    struct flock lock = {.l_type = type, .l_start = byte, .l_len = 1};
-    int rc;
-    while ((rc = fcntl(fd, byte == PINNED ? F_OFD_SETLKW : F_SETLKW, &lock)) < 0 && errno == EINTR)
-        continue;
-    return rc;
-}
-
-static bool others_hold(int fd, enum lock_byte byte)
-{
-    struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
-    return fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
-static struct stat status_of(int fd)
-{
-    struct stat status = {0};
-    fstat(fd, &status);
-    return status;
-}
-
-static bool is_at(int fd, const char *path)
-{
-    struct stat named;
-    struct stat opened = status_of(fd);
-    return stat(path, &named) == 0 && named.st_ino == opened.st_ino &&
-           named.st_dev == opened.st_dev;
-}
-
 // The kernel's own stamps lag by a tick, which CLAIM_IF_OLDER would take for an earlier run.
 static void stamp(int fd)
 {
@@ -56,30 +17,18 @@ static void stamp(int fd)
     futimens(fd, (struct timespec[]){now, now});
 }
 
-// Returns a descriptor with the write lock. Whoever held it may have replaced the file meanwhile.
-static int open_locked(const char *path, int flags, mode_t mode)
-{
-    for (;; flags &= ~O_EXCL) {
-        AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | flags, mode);
-        if (fd < 0)
-            return -1;
-        if (set_lock(fd, WRITING, F_WRLCK) < 0 || is_at(fd, path))
-            return take_fd(&fd);
-    }
-}
-
 static void join(struct run_file *file, int fd)
 {
     file->fd = fd;
-    set_lock(fd, MEMBER, F_RDLCK);
+    file_lock(fd, MEMBER, F_RDLCK);
 }
 
 static void lock(struct run_file *file)
 {
-    set_lock(file->fd, WRITING, F_WRLCK);
-    if (status_of(file->fd).st_nlink)
+    file_lock(file->fd, WRITING, F_WRLCK);
+    if (file_status(file->fd).st_nlink)
         return;
-    int fd = open_locked(file->path, 0, DEFFILEMODE);
+    int fd = file_open_locked(file->path, 0, DEFFILEMODE);
     if (fd >= 0) {
         close(file->fd);
         join(file, fd);
@@ -88,7 +37,7 @@ static void lock(struct run_file *file)
 
 static void unlock(const struct run_file *file)
 {
-    set_lock(file->fd, WRITING, F_UNLCK);
+    file_lock(file->fd, WRITING, F_UNLCK);
 }
 
 static char *sibling(const char *path, const char *ending)
@@ -128,7 +77,7 @@ static int set_aside(const char *path, int *fd, struct error *err)
     AUTO_FREE char *earlier = sibling(path, EARLIER_ENDING);
     if (rename(path, earlier) < 0)
         return error_from_errno(err, "cannot replace %s", path);
-    int fresh = open_locked(path, 0, status_of(*fd).st_mode & DEFFILEMODE);
+    int fresh = file_open_locked(path, 0, file_status(*fd).st_mode & DEFFILEMODE);
     if (fresh < 0) {
         int rc = error_from_errno(err, "cannot write %s", path);
         rename(earlier, path);
@@ -144,10 +93,10 @@ int run_file_open(const char *path, enum run_file_claim claim, int64_t since_ns,
 {
     if (claim != CLAIM_NEW && is_stream(path))
         return open_stream(path, out, err);
-    AUTO_CLOSE int fd = open_locked(path, claim == CLAIM_NEW ? O_EXCL : 0, DEFFILEMODE);
+    AUTO_CLOSE int fd = file_open_locked(path, claim == CLAIM_NEW ? O_EXCL : 0, DEFFILEMODE);
     if (fd < 0)
         return error_from_errno(err, "cannot write %s", path);
-    bool in_use = claim != CLAIM_JOIN && others_hold(fd, MEMBER);
+    bool in_use = claim != CLAIM_JOIN && file_others_hold(fd, MEMBER);
     if (claim == CLAIM_REPLACE && in_use)
         return error_set(err, -EEXIST, "another run is writing %s", path);
 
@@ -158,7 +107,7 @@ int run_file_open(const char *path, enum run_file_claim claim, int64_t since_ns,
         lstat(path, &status) == 0 && S_ISLNK(status.st_mode) ? realpath(path, NULL) : NULL;
     path = target ? target : path;
 
-    status = status_of(fd);
+    status = file_status(fd);
     bool is_earlier = claim == CLAIM_REPLACE || (claim == CLAIM_IF_OLDER && !in_use &&
                                                  timespec_ns(status.st_mtim) < since_ns);
     int rc = is_earlier && status.st_size ? set_aside(path, &fd, err) : 0;
@@ -173,7 +122,7 @@ int run_file_open(const char *path, enum run_file_claim claim, int64_t since_ns,
 void run_file_adopt(const char *path, int fd, struct run_file *out)
 {
     *out = (struct run_file){.path = must_format("%s", path), .format = format_of_path(path)};
-    out->is_stream = !S_ISREG(status_of(fd).st_mode) || is_stream(path);
+    out->is_stream = !S_ISREG(file_status(fd).st_mode) || is_stream(path);
     join(out, fd);
 }
 
@@ -184,7 +133,7 @@ static void settle_earlier(const struct run_file *file, bool is_complete)
     if (is_complete) {
         unlink(earlier);
     } else if (access(earlier, F_OK) == 0) {
-        if (status_of(file->fd).st_size)
+        if (file_status(file->fd).st_size)
             rename(file->path, partial);
         rename(earlier, file->path);
     }
@@ -194,7 +143,7 @@ void run_file_pin(struct run_file *file)
 {
     if (!file->is_stream) {
         lock(file);
-        set_lock(file->fd, PINNED, F_RDLCK);
+        file_lock(file->fd, PINNED, F_RDLCK);
         unlock(file);
     }
     // This does nothing without O_ASYNC.
@@ -203,12 +152,12 @@ void run_file_pin(struct run_file *file)
 
 bool run_file_is_named(const struct run_file *file, const char *path)
 {
-    return is_at(file->fd, path);
+    return file_is_at(file->fd, path);
 }
 
 bool run_file_is_in_reach(const struct run_file *file)
 {
-    return is_at(file->fd, file->path) && getuid() == geteuid() &&
+    return file_is_at(file->fd, file->path) && getuid() == geteuid() &&
            access(file->path, R_OK | W_OK) == 0;
 }
 
@@ -216,7 +165,7 @@ bool run_file_is_in_reach(const struct run_file *file)
 static off_t finished_size(int fd, struct bytes end_mark)
 {
     char block[4096];
-    for (off_t end = status_of(fd).st_size; end >= (off_t)end_mark.count;) {
+    for (off_t end = file_status(fd).st_size; end >= (off_t)end_mark.count;) {
         size_t size = (size_t)MIN(end, (off_t)sizeof(block));
         off_t start = end - (off_t)size;
         if (pread(fd, block, size, start) != (ssize_t)size)
@@ -237,7 +186,7 @@ static off_t write_at(const struct run_file *file, int fd, off_t offset,
     lseek(fd, offset, SEEK_SET);
     int rc = file->format->write(fd, offset == 0, addition);
     off_t end = rc < 0 ? rc : lseek(fd, 0, SEEK_CUR);
-    if (end >= 0 && end < status_of(fd).st_size && ftruncate(fd, end) < 0)
+    if (end >= 0 && end < file_status(fd).st_size && ftruncate(fd, end) < 0)
         return -errno;
     return end;
 }
@@ -258,7 +207,7 @@ int run_file_append(struct run_file *file, const struct addition *addition, stru
 {
     int rc;
     if (file->is_stream) {
-        set_lock(file->fd, WRITING, F_WRLCK);
+        file_lock(file->fd, WRITING, F_WRLCK);
         rc = file->format->write(file->fd, true, addition);
     } else {
         lock(file);
@@ -272,11 +221,11 @@ int run_file_append(struct run_file *file, const struct addition *addition, stru
 // A file with the owner and mode of ours, to take its place in one step; or -1.
 static int open_successor(const struct run_file *file, const char *path)
 {
-    if (others_hold(file->fd, PINNED) || !is_at(file->fd, file->path))
+    if (file_others_hold(file->fd, PINNED) || !file_is_at(file->fd, file->path))
         return -1;
-    struct stat status = status_of(file->fd);
+    struct stat status = file_status(file->fd);
     unlink(path);
-    AUTO_CLOSE int fd = open_locked(path, O_EXCL, S_IRUSR | S_IWUSR);
+    AUTO_CLOSE int fd = file_open_locked(path, O_EXCL, S_IRUSR | S_IWUSR);
     if (fd >= 0 && fchown(fd, status.st_uid, status.st_gid) == 0 && fchmod(fd, status.st_mode) == 0)
         return take_fd(&fd);
     unlink(path);
@@ -298,29 +247,6 @@ static void rewrite(struct run_file *file, struct addition all)
     }
 }
 
-static node_id add_revised(void *revised, struct calltree *into, node_id parent, uint32_t name)
-{
-    return calltree_child(into, parent, ((name_id *)revised)[name]);
-}
-
-static void revise(struct calltree *tree, struct names *names, const struct reviser *reviser,
-                   bool is_last_chance)
-{
-    size_t count = names->all.count;
-    AUTO_FREE name_id *revised = must_alloc(count + 1, sizeof(*revised));
-    bool changed = false;
-    for (name_id id = 1; id <= count; id++) {
-        revised[id] = reviser->revise(reviser->context, names, id, is_last_chance);
-        changed |= revised[id] != id;
-    }
-    if (!changed)
-        return;
-    struct calltree before = *tree;
-    *tree = (struct calltree){0};
-    calltree_translate(&before, tree, add_revised, revised);
-    calltree_clear(&before);
-}
-
 static void merge_locked(struct run_file *file, const struct reviser *reviser, bool is_last)
 {
     if (!file->format->read)
@@ -329,17 +255,14 @@ static void merge_locked(struct run_file *file, const struct reviser *reviser, b
     struct error err;
     stacks->style = (struct name_style){reviser->style.shows_lines, file->format->has_details};
     off_t size = finished_size(file->fd, file->format->end_mark);
-    if (size && (size == status_of(file->fd).st_size || ftruncate(file->fd, size) == 0) &&
+    if (size && (size == file_status(file->fd).st_size || ftruncate(file->fd, size) == 0) &&
         lseek(file->fd, 0, SEEK_SET) == 0 &&
         file->format->read((struct input_stream){file->fd, "", 0}, stacks, &err) == 0) {
-        if (reviser->withdrawn)
-            calltree_add_named(&stacks->tree, &stacks->names, reviser->withdrawn,
-                               reviser->withdrawn_names, -1);
-        revise(&stacks->tree, &stacks->names, reviser, is_last);
+        reviser_apply(reviser, &stacks->tree, &stacks->names, is_last);
         rewrite(file, (struct addition){&stacks->tree, &stacks->names, .about = &stacks->about});
     }
     stacks_clear(stacks);
-    file->merged_bytes = status_of(file->fd).st_size;
+    file->merged_bytes = file_status(file->fd).st_size;
     file->added_bytes = 0;
 }
 
@@ -357,7 +280,7 @@ void run_file_compact(struct run_file *file, const struct reviser *reviser)
     if (file->is_stream || !file->format->read || file->added_bytes < COMPACT_AFTER_BYTES)
         return;
     lock(file);
-    if (status_of(file->fd).st_size > 2 * file->merged_bytes + COMPACT_AFTER_BYTES)
+    if (file_status(file->fd).st_size > 2 * file->merged_bytes + COMPACT_AFTER_BYTES)
         merge_locked(file, reviser, false);
     unlock(file);
 }
@@ -365,9 +288,9 @@ void run_file_compact(struct run_file *file, const struct reviser *reviser)
 // Returns whether a write had failed before.
 static bool leave_locked(struct run_file *file, bool is_complete, const struct reviser *reviser)
 {
-    struct stat status = status_of(file->fd);
+    struct stat status = file_status(file->fd);
     bool had_failed = status.st_mode & INCOMPLETE_MODE;
-    bool is_last = !others_hold(file->fd, MEMBER);
+    bool is_last = !file_others_hold(file->fd, MEMBER);
     if (!is_complete)
         fchmod(file->fd, status.st_mode | INCOMPLETE_MODE);
     if (reviser && (reviser->has_news ||
@@ -388,7 +311,7 @@ bool run_file_close(struct run_file *file, bool is_complete, const struct revise
         lock(file);
         is_told = leave_locked(file, is_complete, reviser);
         // Before the write lock goes, or the next to leave would not know that it is the last.
-        set_lock(file->fd, MEMBER, F_UNLCK);
+        file_lock(file->fd, MEMBER, F_UNLCK);
     }
     close_fd(&file->fd);
     free(file->path);

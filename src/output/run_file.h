@@ -7,6 +7,7 @@
 #pragma once
 #include "base/error.h"
 #include "output/format.h"
+#include "output/reviser.h"
 
 struct run_file {
     int fd;
@@ -40,22 +41,11 @@ bool run_file_is_in_reach(const struct run_file *file);
 // Adds all of it or, on failure, none.
 int run_file_append(struct run_file *file, const struct addition *addition, struct error *err);
 
-// A chance to change the stacks while the file is merged. With NULL in its place, it is not.
-struct reviser {
-    name_id (*revise)(void *context, struct names *names, name_id name, bool is_last_chance);
-    void *context;
-    bool has_news;      // it would rename something now, which is worth a merge of its own
-    bool has_last_word; // it would at the last chance
-    struct name_style style;
-    // Stacks to take out again, or NULL.
-    const struct calltree *withdrawn;
-    const struct names *withdrawn_names;
-};
-
 void run_file_merge(struct run_file *file, const struct reviser *reviser);
 // Merges the file if repeats have doubled its size, so that it does not grow with run time.
 void run_file_compact(struct run_file *file, const struct reviser *reviser);
 
 // Leaves the run; the last to leave finishes the file. `is_complete` says that nothing of this
 // process's is missing from it. Returns false if it is not, and no other process has said so yet.
+// Without a `reviser` the file is not merged.
 bool run_file_close(struct run_file *file, bool is_complete, const struct reviser *reviser);
