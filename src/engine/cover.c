@@ -193,8 +193,11 @@ void cover_close_shared(struct sampler *sampler, bool all)
 void cover_adopt(struct sampler *sampler, struct watch *watch, enum coverage coverage)
 {
     // It was created just as sharing stopped.
-    if (coverage == COVER_SHARED && !sampler->shared_events.count)
+    if (coverage == COVER_SHARED && !sampler->shared_events.count) {
+        if (watch->coverage == COVER_NONE && watch->slot)
+            cover_by_timer(sampler, watch);
         return;
+    }
     if (coverage == COVER_SHARED) {
         watch->inherits = true;
         watch->stack_bytes = sampler->shared_stack_bytes;

@@ -203,6 +203,7 @@ static void take_started(struct sampler *sampler, struct slot *slot)
     if (slot->coverage == COVER_TIMER || watch->coverage == COVER_TIMER)
         cover_release(sampler, watch);
     watch->slot = slot;
+    watch->is_out_of_reach = false;
     watch->ticker = &slot->ticker;
     watch->thread->label_place = &slot->ticker.label_place;
     if (slot->coverage == COVER_NONE && watch->coverage == COVER_NONE)

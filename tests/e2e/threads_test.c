@@ -84,12 +84,14 @@ TEST(eight_programs_at_once_share_the_locked_memory)
 
 TEST(threads_shorter_than_a_period_appear_in_proportion)
 {
+    const double work_ms = 3000 * (0.1 + 0.3);
     EACH_MODE (mode) {
         struct profile alone = PROFILE(mode, "@ threads short");
         EXPECT_BETWEEN(profile_count(&alone, "brief_thread;briefer"), 150, 560);
         struct profile mixed = PROFILE(mode, "@ threads short mixed");
         EXPECT_BETWEEN(profile_count(&mixed, "briefer"), 130, 600);
         EXPECT_BETWEEN(profile_count(&mixed, "brief"), 600, 1350);
-        EXPECT_BETWEEN(mixed.total, 0.8 * mixed.cpu_ms, 1.1 * mixed.cpu_ms);
+        // The profiled run's time includes the helper's.
+        EXPECT_BETWEEN(mixed.total, work_ms, 1.1 * mixed.cpu_ms);
     }
 }
