@@ -92,7 +92,7 @@ TEST(perf_reads_our_other_events_and_kernel_frames)
     RUN(AS_ROOT, "SELFPROF_OUTPUT=dd.data @ dd if=/dev/zero of=/dev/null bs=1M count=3000");
     EXPECT_CONTAINS(SHELL("perf script -i dd.data -F ip,sym | grep -m1 vfs_read"), "vfs_read");
     struct profile profile = report("dd.data");
-    EXPECT_BETWEEN(profile_percent(&profile, "read;*;vfs_read_[k]"), 70, 100);
+    EXPECT_BETWEEN(profile_percent(&profile, "__libc_start_main;*;vfs_read_[k]"), 70, 100);
 }
 
 TEST(perfs_stack_copies_are_unwound_with_every_sample_kept)

@@ -4,7 +4,7 @@
 TEST(wall_time_shows_computing_and_each_kind_of_wait)
 {
     static const char *const phases[] = {"computing", "in_usleep;usleep;*;[blocked]",
-                                         "in_poll;poll;*[blocked]", "in_read;read;*[blocked]"};
+                                         "in_poll;*[blocked]", "in_read;*[blocked]"};
     compile("framed", "cc -fno-omit-frame-pointer", "programs/waits.c");
     EACH_MODE (mode) {
         for (int framed = 0; framed < 2; framed++) {

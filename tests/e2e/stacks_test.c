@@ -99,13 +99,20 @@ TEST(a_template_heavy_compile_is_rooted)
     }
 }
 
+static double percent_reading_or_writing(const struct profile *profile)
+{
+    // On Arm, glibc 2.41 jumps from both to three levels of helpers, which it may leave unnamed.
+    double in_helpers = MAX(profile_percent(profile, "__syscall_cancel"),
+                            profile_percent(profile, "libc.so.6+*;libc.so.6+*;libc.so.6+*"));
+    return MAX(in_helpers, profile_percent(profile, "read") + profile_percent(profile, "write"));
+}
+
 TEST(time_in_the_kernel_is_charged_to_its_user_stack)
 {
     EACH_MODE (mode) {
         struct profile profile =
             PROFILE(mode, "@ dd if=/dev/zero of=/dev/null bs=256k count=%ld", test_scaled(150000));
-        EXPECT_BETWEEN(profile_percent(&profile, "read") + profile_percent(&profile, "write"), 85,
-                       100);
+        EXPECT_BETWEEN(percent_reading_or_writing(&profile), 85, 100);
 
         struct profile faults = PROFILE(mode, "@ stacks phases 400");
         EXPECT_BETWEEN(profile_count(&faults, "touch_pages"), 340, 470);
@@ -139,5 +146,5 @@ TEST(kernel_frames_are_named_where_that_is_allowed)
         test_skip("the kernel's addresses are hidden here");
     struct profile profile =
         PROFILE(AS_ROOT, "@ dd if=/dev/zero of=/dev/null bs=1M count=%ld", test_scaled(20000));
-    EXPECT_BETWEEN(profile_percent(&profile, "read;*;vfs_read_[k];*_[k];$"), 80, 100);
+    EXPECT_BETWEEN(profile_percent(&profile, "__libc_start_main;*;vfs_read_[k];*_[k];$"), 80, 100);
 }

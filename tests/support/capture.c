@@ -26,7 +26,7 @@ static uint64_t sampled_register(int dwarf_number)
 static int access_reg(UNUSED unw_addr_space_t space, unw_regnum_t number, unw_word_t *value,
                       UNUSED int write, UNUSED void *context)
 {
-    *value = sampled_register(number);
+    *value = cpu_plain_return_address(sampled_register(number));
     return 0;
 }
 
@@ -37,6 +37,8 @@ static int access_mem(UNUSED unw_addr_space_t space, unw_word_t address, unw_wor
     uint64_t offset = address - sampled_register(CPU_REG_SP);
     if (offset < current_sample->stack.count) {
         memcpy(value, current_sample->stack.items + offset, sizeof(*value));
+        // Only a tracer could tell libunwind how return addresses are signed.
+        *value = cpu_plain_return_address(*value);
         return 0;
     }
     struct iovec to = {value, sizeof(*value)};

@@ -1,3 +1,4 @@
+#include "base/cpu.h"
 #include "event/catalog.h"
 #include "support/run.h"
 
@@ -22,33 +23,16 @@ static uint64_t perfs_field(const char *dump, const char *name)
 
 TEST(attributes_agree_with_perfs_field_by_field)
 {
-    static const char *const texts[] = {"cycles",
-                                        "instructions:u",
-                                        "cycles:k",
-                                        "branch-misses:uk",
-                                        "cpu-clock:G",
-                                        "faults:H",
-                                        "cs:hI",
-                                        "ref-cycles:ppp",
-                                        "cycles:pG",
-                                        "cache-misses:D",
-                                        "cycles:e",
-                                        "L1-dcache-load-misses:pp",
-                                        "LLC-stores",
-                                        "dTLB-load-misses:u",
-                                        "node-prefetches",
-                                        "branch-loads",
-                                        "r1a8:I",
-                                        "page-faults/period=50/u",
-                                        "cycles/freq=123/",
-                                        "mem:0x1000",
-                                        "mem:0x1000/2:w",
-                                        "mem:4096:x",
-                                        "mem:0x1000:rw:u",
-                                        "{page-faults,cs}:uD",
-                                        "{cycles:k,instructions}:u",
-                                        "software/config=2/",
-                                        "cycles/branch_type=any_call/"};
+    static const char *const texts[] = {
+        "cycles", "instructions:u", "cycles:k", "branch-misses:uk", "cpu-clock:G", "faults:H",
+        "cs:hI", "ref-cycles:ppp", "cycles:pG", "cache-misses:D", "cycles:e",
+        "L1-dcache-load-misses:pp", "LLC-stores", "dTLB-load-misses:u", "node-prefetches",
+        "branch-loads", "r1a8:I", "page-faults/period=50/u", "cycles/freq=123/", "mem:0x1000",
+        "mem:0x1000/2:w",
+        // On Arm, perf's own default depends on its version.
+        CPU_HAS_LINK_REGISTER ? "mem:4096/4:x" : "mem:4096:x", "mem:0x1000:rw:u",
+        "{page-faults,cs}:uD", "{cycles:k,instructions}:u", "software/config=2/",
+        "cycles/branch_type=any_call/"};
     require_command("perf");
     require_root();
     if (access("/sys/bus/event_source/devices/cpu_atom", F_OK) == 0)
