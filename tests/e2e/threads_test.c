@@ -66,6 +66,17 @@ TEST(each_of_500_busy_threads_is_sampled_with_little_locked_memory)
     }
 }
 
+TEST(threads_that_move_over_all_cpus_are_sampled_once)
+{
+    if (sysconf(_SC_NPROCESSORS_ONLN) < 8)
+        test_skip("needs 8 CPUs");
+    EACH_MODE (mode) {
+        struct profile profile = PROFILE(mode, "SELFPROF_FREQ=100 @ threads tour");
+        EXPECT_BETWEEN(profile.total, 0.97 * 384, 1.1 * 384);
+        EXPECT_BETWEEN(profile_count(&profile, "tourist;hot"), 0.85 * 384, 1.1 * 384);
+    }
+}
+
 TEST(a_thread_that_lingers_after_its_end_is_counted_once)
 {
     EACH_MODE (mode)

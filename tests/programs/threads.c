@@ -135,6 +135,30 @@ SCENARIO(crowd)
     free(threads);
 }
 
+static void *tourist(void *number)
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&turn);
+    for (long stop = 0; stop < 2; stop++) {
+        cpu_set_t cpus = {0};
+        CPU_SET(((intptr_t)number + stop) % sysconf(_SC_NPROCESSORS_ONLN), &cpus);
+        sched_setaffinity(0, sizeof(cpus), &cpus);
+        hot(60);
+    }
+    pthread_mutex_unlock(&turn);
+    return NULL;
+}
+
+// 32 threads, too many for rings of their own, work on two CPUs each. One works at a time.
+SCENARIO(tour)
+{
+    pthread_t threads[32];
+    for (intptr_t i = 0; i < 32; i++)
+        threads[i] = start_thread(tourist, (void *)i);
+    for (int i = 0; i < 32; i++)
+        pthread_join(threads[i], NULL);
+}
+
 static void *brief_thread(void *is_briefer)
 {
     is_briefer ? briefer(0.1) : brief(0.3);

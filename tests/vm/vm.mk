@@ -50,7 +50,7 @@ BOOT = sh tests/vm/boot $(VM)/$* $(word 2,$(GUEST_$*)) $(word 4,$(GUEST_$*))
 guest/%: $(VM)/%/disk.img $(VM)/%/initrd
 	@$(call build_for,$(word 2,$(GUEST_$*)),$(abspath $(VM))/$*/root,$(VM)/$*/build)
 	@$(BOOT) 1 $(T)
-	@$(if $(T),,$(BOOT) 8 settings_test)
+	@$(if $(T),,$(BOOT) 8 over_all_cpus page_faults_are lingers)
 
 test-vm:
 	@$(PACKAGES) install build cross vm
