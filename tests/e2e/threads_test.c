@@ -38,14 +38,16 @@ TEST(a_raw_clone_is_sampled_or_else_marked)
 
 TEST(ten_thousand_threads_fit_the_default_limits)
 {
-    if (RUN(AS_USER, "threads crowd 10000 0 1").status != 0)
+    long count = test_scaled(10000);
+    if (RUN(AS_USER, "threads crowd %ld 0 1", count).status != 0)
         test_skip("this user may not have 10,000 threads");
     EACH_MODE (mode) {
-        struct profile profile = expect_unharmed(mode, "@ threads crowd 10000 40 1000");
+        struct profile profile =
+            expect_unharmed(mode, TEXT("@ threads crowd %ld 40 %ld", count, count / 10));
         // A starved helper loses samples, and says so.
         double lost = profile_count(&profile, "[lost]");
         EXPECT_BETWEEN(profile_count(&profile, "hot"), MAX(320 - lost, 150), 520);
-        EXPECT_BETWEEN(profile_count(&profile, "w9000;*;hot"), 20 - lost, 70);
+        EXPECT_BETWEEN(profile_count(&profile, TEXT("w%ld;*;hot", count / 10 * 9)), 20 - lost, 70);
     }
 }
 
