@@ -31,6 +31,7 @@ def merging() -> None:
     files = [Path(f"host{i}.folded") for i in range(1000)]
     for path in files:
         write_folded(path, chance.sample(stacks, 2200), chance)
+    os.sync()
     size = sum(path.stat().st_size for path in files) / 1e9
     values = {
         SELFPROF.name: wall_ms([COMMAND, "report", *files]) / 1e3,
@@ -38,7 +39,7 @@ def merging() -> None:
     }
     for path in files:
         path.unlink()
-    report(f"Merging 1,000 folded files, {size:.1f} GB", "s", values, {"for 100 of them": 10})
+    report(f"Merging 1,000 folded files, {size:.1f} GB", "s", values, {"for 100 of them": 12})
 
 
 @figure

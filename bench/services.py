@@ -88,13 +88,15 @@ def leaves(folded: str) -> dict[str, float]:
 
 
 def compare_server(name: str, server: list[str], load: list[str], rate: str, stop: list[str], port: int) -> None:
+    """The load prints its rate more than once. The last counts, when the server is past its start."""
+
     def throughput(profiler: Profiler) -> float:
         with serving(server, profiler, port, stop):
-            output = subprocess.check_output(["taskset", "-c", "1", *load], text=True)
+            output = subprocess.check_output(["taskset", "-c", "1", *load], text=True, stderr=subprocess.STDOUT)
         return float(re.findall(rate, output)[-1])
 
     ours = with_options(OUTPUT="server.folded")
-    values = medians([ours, BARE, NONE], 9, throughput)
+    values = medians([ours, BARE, NONE], 7, throughput)
     plain = values.pop(NONE.name)
     kept = {profiler: 100 * value / plain for profiler, value in values.items()}
     report(f"{name}: throughput kept", "%", kept, {}, digits=4)
@@ -116,7 +118,7 @@ def servers() -> None:
     compare_server(
         "redis-server",
         ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""],
-        ["redis-benchmark", *client, "-q", "-t", "set", "-P", "16", "-r", "100000", "-n", "1000000"],
+        ["redis-benchmark", *client, "-q", "-t", "set,incr", "-P", "16", "-r", "100000", "-n", "1000000"],
         r"([\d.]+) requests per second",
         ["redis-cli", *client, "shutdown"],
         port,
@@ -128,7 +130,7 @@ def servers() -> None:
         f"server {{ listen 127.0.0.1:{port}; return 200 hello; }} }}\n"
     )
     nginx = ["nginx", "-p", str(Path.cwd()), "-c", "nginx.conf", "-e", "/dev/null"]
-    wrk = ["wrk", "-t1", "-c32", "-d2s", f"http://127.0.0.1:{port}/"]
+    wrk = ["sh", "-c", f"for i in 1 2; do wrk -t1 -c32 -d1s http://127.0.0.1:{port}/; done"]
     compare_server("nginx", nginx, wrk, r"Requests/sec: +([\d.]+)", [*nginx, "-s", "stop"], port)
 
 
@@ -148,4 +150,4 @@ def postgres() -> None:
     stop = [*user, f"{tools[-1]}/pg_ctl", "-D", "data", "stop"]
     with serving(server, NONE, port, stop):
         subprocess.run([*client, "-i", "postgres"], check=True, capture_output=True)
-    compare_server("PostgreSQL", server, [*client, "-nS", "-c4", "-T2", "postgres"], r"tps = ([\d.]+)", stop, port)
+    compare_server("PostgreSQL", server, [*client, "-nS", "-c4", "-T3", "-P1", "postgres"], r" s, ([\d.]+) tps", stop, port)

@@ -5,7 +5,7 @@
 // A thread that stays where it is gets looked at less and less often.
 #define FEW_THREADS 32
 #define LONGEST_GAP_NS (20 * NS_PER_MS)
-#define GAP_NS_PER_THREAD (200 * NS_PER_US)
+#define GAP_NS_PER_THREAD (300 * NS_PER_US)
 // The helper spends at most a tenth of a CPU on looking, and far less on sleepers.
 #define REST_PER_WORK 10
 #define REST_NS_PER_THREAD (10 * NS_PER_US)
