@@ -110,13 +110,14 @@ TEST(perfs_stack_copies_are_unwound_with_every_sample_kept)
     EXPECT_EQUAL(profile.total - profile_count(&profile, "[lost]"),
                  strtod(RUN(mode, "perf script -i file.data -G -F tid | wc -l").out, NULL));
     EXPECT_BETWEEN(profile_count(&profile, "_start"), MAX(theirs, 100), profile.total);
-    EXPECT_BETWEEN(profile_count(&profile, "^;forks;_start;*;in_child"), 45, 90);
+    // On some Arm CPUs, perf's copy of a child's stack ends at a page that it has not touched yet.
+    EXPECT_BETWEEN(profile_count(&profile, "^;forks;*;in_child"), 45, 90);
 
     EXPECT_EQUAL(report("- < file.data").total, profile.total);
     EXPECT_TEXT(SHELL("cat file.data | selfprof report - | cksum"),
                 SHELL("selfprof report file.data -o out; cksum < out"));
     struct profile piped = profile_parse(SHELL("cat pipe.data | selfprof report -"));
-    EXPECT_BETWEEN(profile_count(&piped, "main;*;in_child"), 45, 90);
+    EXPECT_BETWEEN(profile_count(&piped, "^;forks;*;in_child"), 45, 90);
 }
 
 TEST(the_first_event_with_samples_is_folded_and_the_others_are_named)

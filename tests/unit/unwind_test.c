@@ -57,7 +57,8 @@ static bool expect_same_stack(struct capture *capture, struct unwinder *unwinder
             break;
     }
     EXPECT_THAT(same == depth || !ours.is_whole, "frame %zu of %zu differs", same, depth);
-    return ours.is_whole && same == ours.depth;
+    // On Arm, libunwind 1.8 leaves out the first frame, for its null frame pointer.
+    return ours.is_whole && same + CPU_HAS_LINK_REGISTER >= ours.depth;
 }
 
 TEST(cached_steps_give_the_stacks_of_plain_libunwind_on_real_samples)
