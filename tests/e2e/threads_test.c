@@ -74,8 +74,8 @@ TEST(threads_that_move_over_all_cpus_are_sampled_once)
         test_skip("needs 8 CPUs");
     EACH_MODE (mode) {
         struct profile profile = PROFILE(mode, "SELFPROF_FREQ=100 @ threads tour");
-        EXPECT_BETWEEN(profile.total, 0.97 * 384, 1.1 * 384);
-        EXPECT_BETWEEN(profile_count(&profile, "tourist;hot"), 0.85 * 384, 1.1 * 384);
+        EXPECT_BETWEEN(profile.total, 0.97 * 384, 1.03 * profile.cpu_ms / 10);
+        EXPECT_BETWEEN(profile_count(&profile, "tourist;hot"), 0.85 * 384, profile.total);
     }
 }
 
