@@ -24,8 +24,10 @@ def real_programs() -> dict[str, Sequence[str | Path]]:
         subprocess.run(["javac", "-d", ".", FIXTURES / "Work.java"], check=True)
     # Not rustup's stand-in, which needs its user's home.
     rust = subprocess.getoutput("rustc --print sysroot")
+    # A copy, since the peers leave their profiles wherever make runs.
+    shutil.copytree(ROOT, "project", ignore=shutil.ignore_patterns(".git", BUILD.name))
     programs: dict[str, Sequence[str | Path]] = {
-        "`make -j2` of selfprof": ["make", "-sBj2", "-C", ROOT, f"BUILD={Path.cwd()}/made", "CFLAGS=-O0"],
+        "`make -j2` of selfprof": ["make", "-sBj2", "-C", "project", "CFLAGS=-O0"],
         "clang++": ["clang++", "-std=c++17", "-O2", "-c", FIXTURES / "templates.cc"],
         "rustc": [f"{rust}/bin/rustc", "-O", "-Clto", FIXTURES / "work.rs"],
         "java": ["java", "-XX:+PreserveFramePointer", "-cp", ".", "Work"],
