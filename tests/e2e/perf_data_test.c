@@ -109,7 +109,7 @@ TEST(perfs_stack_copies_are_unwound_with_every_sample_kept)
         RUN(mode, "perf script -i file.data --no-inline -F ip,sym | grep -c ' _start$'").out, NULL);
     EXPECT_EQUAL(profile.total - profile_count(&profile, "[lost]"),
                  strtod(RUN(mode, "perf script -i file.data -G -F tid | wc -l").out, NULL));
-    EXPECT_BETWEEN(profile_count(&profile, "_start"), MAX(theirs, 100), profile.total);
+    EXPECT_BETWEEN(profile_count(&profile, "_start"), MAX(theirs, 200), profile.total);
     // On some Arm CPUs, perf's copy of a child's stack ends at a page that it has not touched yet.
     EXPECT_BETWEEN(profile_count(&profile, "^;forks;*;in_child"), 45, 90);
 
