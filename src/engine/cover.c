@@ -25,6 +25,7 @@
 #define CROWD_PER_CPU 16
 #define MOB_PER_CPU 64
 #define MAX_MOB 2000
+#define MOVE_READ_NS (2 * NS_PER_MS)
 #define NEVER_NS (UINT64_C(1) << 62)
 
 void cover_plan(struct sampler *sampler)
@@ -304,9 +305,34 @@ static bool is_outrun(const struct sampler *sampler)
     *strchrnul(load, '/') = '\0';
     const char *runnable = strrchr(load, ' ');
     // With thousands of threads, the change itself would cost more samples than a rush does.
-    return sampler->shared_was_full ||
+    return sampler_shared_was_full(sampler) ||
            (threads < MAX_MOB && runnable &&
             MIN(strtoul(runnable, NULL, 10), threads) > MOB_PER_CPU * cpu_count());
+}
+
+// This is long work, and the crowd may hold us up in the middle of it. So the rings are read on
+// the way, which adds and removes threads.
+static void move_to_timers(struct sampler *sampler)
+{
+    const struct threads *threads = &sampler->collector->threads;
+    int64_t read_at_ns = 0;
+    for (size_t left = threads->all.count; left; left = MIN(left - 1, threads->all.count)) {
+        pid_t tid = threads_before(threads, left)->tid;
+        struct watch *watch = sampler_watch(sampler, tid);
+        if (watch->slot)
+            watch->slot->inherits = false;
+        watch->inherits = false;
+        if (watch->coverage != COVER_SHARED)
+            continue;
+        review_note_cpu(sampler, watch, clock_thread_ns(tid));
+        if (clock_now_ns() >= read_at_ns) {
+            sampler_read_rings(sampler);
+            read_at_ns = clock_now_ns() + MOVE_READ_NS;
+        }
+        // One that has just ended is settled as what it was.
+        if (!cover_by_timer(sampler, watch) && clock_thread_ns(tid) >= 0)
+            cover_thread(sampler, watch);
+    }
 }
 
 void cover_check_sharing(struct sampler *sampler)
@@ -314,21 +340,11 @@ void cover_check_sharing(struct sampler *sampler)
     if (!is_outrun(sampler))
         return;
     sampler->link->cannot_share = sampler->link->needs_scan = true;
-    int64_t full_at_ns = clock_now_ns() + RING_SPAN_NS;
-    THREADS_EACH (thread, &sampler->collector->threads) {
-        struct watch *watch = sampler_watch(sampler, thread->tid);
-        if (watch->slot)
-            watch->slot->inherits = false;
-        watch->inherits = false;
-        if (watch->coverage != COVER_SHARED)
-            continue;
-        review_note_cpu(sampler, watch, clock_thread_ns(thread->tid));
-        // The crowd may hold us up here, while nobody reads the rings.
-        sampler->shared_was_full |= clock_now_ns() > full_at_ns;
-        if (!cover_by_timer(sampler, watch))
-            cover_thread(sampler, watch);
-    }
+    move_to_timers(sampler);
+    sampler_read_rings(sampler);
     cover_close_shared(sampler, true);
+    // Those that we heard of meanwhile.
+    move_to_timers(sampler);
 }
 
 void cover_release(struct sampler *sampler, struct watch *watch)

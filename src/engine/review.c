@@ -21,7 +21,7 @@ static int64_t slack(const struct sampler *sampler, const struct watch *watch)
 {
     if (watch->coverage == COVER_TIMER)
         return 2 * sampler->tick_ns / sampler->sampling.period_ns + 1;
-    if (watch->coverage != COVER_SHARED || sampler->shared_was_full)
+    if (watch->coverage != COVER_SHARED || sampler_shared_was_full(sampler))
         return 0;
     // Each CPU's event is partway through a period, and the kernel swaps inherited events between
     // threads that take turns. That noise grows as a square root.
@@ -47,8 +47,9 @@ static void explain(struct sampler *sampler, struct watch *watch, int64_t missin
     uint64_t left = (uint64_t)missing;
 
     uint64_t *reported = is_shared ? &sampler->shared_lost : &thread->lost;
-    uint64_t lost =
-        (is_shared ? sampler->shared_was_full : watch->was_full) ? left : MIN(left, *reported);
+    uint64_t lost = (is_shared ? sampler_shared_was_full(sampler) : watch->was_full)
+                        ? left
+                        : MIN(left, *reported);
     *reported -= MIN(lost, *reported);
     add_gap(sampler, watch, MARK_LOST, lost);
 
@@ -182,6 +183,7 @@ bool review_threads(struct sampler *sampler, int64_t host_cpu_ns)
 {
     // The clocks are read before the rings, so no sample of the time that they show is still due.
     struct threads *threads = &sampler->collector->threads;
+    int64_t began_ns = clock_now_ns();
     THREADS_EACH (thread, threads) {
         struct watch *watch = sampler_watch(sampler, thread->tid);
         int64_t cpu_ns = clock_thread_ns(thread->tid);
@@ -207,7 +209,7 @@ bool review_threads(struct sampler *sampler, int64_t host_cpu_ns)
         else if (!watch->has_ended && sampler->is_covering)
             wants_look |= review_thread(sampler, watch);
     }
-    sampler->shared_was_full = false;
+    sampler->reviewed_ns = began_ns;
     return wants_look;
 }
 

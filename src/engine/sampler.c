@@ -94,7 +94,9 @@ static void receive_sample(struct sampler *sampler, const struct record *record)
         // Only inherited events can sample a thread that we have not covered.
         if (watch->coverage == COVER_NONE && !watch->has_ended)
             cover_adopt(sampler, watch, COVER_SHARED);
-        if (probe_take(sampler, watch, record) || watch->coverage == COVER_TIMER)
+        bool is_timed =
+            watch->coverage == COVER_TIMER && record->at.time_ns >= watch->ticker->started_ns;
+        if (probe_take(sampler, watch, record) || is_timed)
             return;
     }
     record_dispatch(&sampler->collector->sink, record);
@@ -161,8 +163,9 @@ void sampler_read_rings(struct sampler *sampler)
     if (sampler->link->needs_scan)
         sampler->may_scan_at_ns = 0;
     events_add_rings(sampler->events, &sampler->order);
-    sampler->shared_was_full |= cpu_rings_add_to(&sampler->shared_rings, &sampler->order,
-                                                 sampler->shared_stack_bytes + KIB);
+    if (cpu_rings_add_to(&sampler->shared_rings, &sampler->order,
+                         sampler->shared_stack_bytes + KIB))
+        sampler->shared_full_ns = horizon_ns;
     ARRAY_EACH (entry, sampler->readers) {
         struct watch *watch = *entry;
         watch->was_full |= perf_ring_add_to(watch->ring, &sampler->order, watch->stack_bytes + KIB);

@@ -84,7 +84,8 @@ struct sampler {
     uint32_t shared_stack_bytes;
     ARRAY(int) shared_events;
     uint64_t shared_lost;
-    bool shared_was_full;
+    int64_t shared_full_ns; // when one of them was last found full
+    int64_t reviewed_ns;    // when the last review began to read the clocks
 
     ARRAY(struct watch *) readers; // those with a ring or a ticker
     size_t probes;
@@ -99,6 +100,12 @@ struct sampler {
     uint64_t interrupts;      // samples taken, whatever their weight
     uint64_t timer_samples;
 };
+
+// Whether a shared ring may have dropped samples of time that no review has accounted for.
+static inline bool sampler_shared_was_full(const struct sampler *sampler)
+{
+    return sampler->shared_full_ns > sampler->reviewed_ns;
+}
 
 // lifetime.c and sampler.c
 

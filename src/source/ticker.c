@@ -69,7 +69,8 @@ int ticker_start(struct ticker *ticker, pid_t tid, int64_t period_ns)
     // little ahead, since one that is already due would fire at once, inside our own code.
     const int64_t soon_ns = 5 * NS_PER_US;
     int64_t tick_ns = clock_tick_ns();
-    uint64_t seed = (uint64_t)clock_now_ns();
+    ticker->started_ns = clock_now_ns();
+    uint64_t seed = (uint64_t)ticker->started_ns;
     int64_t phase_ns = (int64_t)random_below(&seed, (uint64_t)MAX(period_ns - tick_ns, 0));
     ticker->first_weight_ns = MAX(period_ns, tick_ns);
     ticker->period_ns = period_ns;

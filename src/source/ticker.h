@@ -31,6 +31,7 @@ struct ticker {
     atomic_bool has_left; // set by the thread as it ends, after which it must write no more
     bool running;
     int timer;
+    int64_t started_ns;
     int64_t period_ns;
     int64_t first_weight_ns; // 0 after the first sample
     uintptr_t stack_bottom;

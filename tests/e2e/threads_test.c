@@ -44,10 +44,13 @@ TEST(ten_thousand_threads_fit_the_default_limits)
     EACH_MODE (mode) {
         struct profile profile =
             expect_unharmed(mode, TEXT("@ threads crowd %ld 40 %ld", count, count / 10));
-        // A starved helper loses samples, and says so.
-        double lost = profile_count(&profile, "[lost]");
-        EXPECT_BETWEEN(profile_count(&profile, "hot"), MAX(320 - lost, 150), 520);
-        EXPECT_BETWEEN(profile_count(&profile, TEXT("w%ld;*;hot", count / 10 * 9)), 20 - lost, 70);
+        // While thousands are runnable the helper waits its turn. The rings keep what they can
+        // hold, and each working thread's other time is marked as lost.
+        double lost = 0;
+        for (long number = 0; number < count; number += count / 10)
+            lost += profile_count(&profile, TEXT("w%ld;[lost]", number));
+        EXPECT_BETWEEN(profile_count(&profile, "hot"), 50, 520);
+        EXPECT_BETWEEN(profile_count(&profile, "hot") + lost, 320, 560);
     }
 }
 
