@@ -84,7 +84,7 @@ TEST(tracepoints_and_uprobes_count_each_call)
     require_root();
     require_event(AS_ROOT, "syscalls:sys_enter_write");
     run_events(AS_ROOT, "SELFPROF_EVENT=syscalls:sys_enter_write", "events calls");
-    expect_count("out.folded", "call_thread;write_nothing", 300);
+    expect_count("out.folded", "call_thread;write_nothing" THEN_LIBC("write"), 300);
     require_event(AS_ROOT, "uprobe");
     run_events(AS_ROOT, TEXT("SELFPROF_EVENT=uprobe:%s:probed", test_built("programs/events")),
                "events calls");

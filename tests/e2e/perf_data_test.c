@@ -1,4 +1,5 @@
 // perf.data files pass both ways between selfprof and perf.
+#include "base/cpu.h"
 #include "support/run.h"
 
 #include <sys/stat.h>
@@ -92,7 +93,9 @@ TEST(perf_reads_our_other_events_and_kernel_frames)
     RUN(AS_ROOT, "SELFPROF_OUTPUT=dd.data @ dd if=/dev/zero of=/dev/null bs=1M count=3000");
     EXPECT_CONTAINS(SHELL("perf script -i dd.data -F ip,sym | grep -m1 vfs_read"), "vfs_read");
     struct profile profile = report("dd.data");
-    EXPECT_BETWEEN(profile_percent(&profile, "__libc_start_main;*;vfs_read_[k]"), 70, 100);
+    EXPECT_BETWEEN(
+        profile_percent(&profile, "__libc_start_main;*" THEN_LIBC("read") ";*;vfs_read_[k]"), 70,
+        100);
 }
 
 TEST(perfs_stack_copies_are_unwound_with_every_sample_kept)
@@ -111,13 +114,14 @@ TEST(perfs_stack_copies_are_unwound_with_every_sample_kept)
                  strtod(RUN(mode, "perf script -i file.data -G -F tid | wc -l").out, NULL));
     EXPECT_BETWEEN(profile_count(&profile, "_start"), MAX(theirs, 200), profile.total);
     // On some Arm CPUs, perf's copy of a child's stack ends at a page that it has not touched yet.
-    EXPECT_BETWEEN(profile_count(&profile, "^;forks;*;in_child"), 45, 90);
+    const char *child = CPU_HAS_LINK_REGISTER ? "^;forks;*;in_child" : "^;forks;_start;*;in_child";
+    EXPECT_BETWEEN(profile_count(&profile, child), 45, 90);
 
     EXPECT_EQUAL(report("- < file.data").total, profile.total);
     EXPECT_TEXT(SHELL("cat file.data | selfprof report - | cksum"),
                 SHELL("selfprof report file.data -o out; cksum < out"));
     struct profile piped = profile_parse(SHELL("cat pipe.data | selfprof report -"));
-    EXPECT_BETWEEN(profile_count(&piped, "^;forks;*;in_child"), 45, 90);
+    EXPECT_BETWEEN(profile_count(&piped, child), 45, 90);
 }
 
 TEST(the_first_event_with_samples_is_folded_and_the_others_are_named)

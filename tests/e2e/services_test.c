@@ -4,7 +4,8 @@
 TEST(wall_time_shows_computing_and_each_kind_of_wait)
 {
     static const char *const phases[] = {"computing", "in_usleep;usleep;*;[blocked]",
-                                         "in_poll;*[blocked]", "in_read;*[blocked]"};
+                                         "in_poll" THEN_LIBC("poll") ";*[blocked]",
+                                         "in_read" THEN_LIBC("read") ";*[blocked]"};
     compile("framed", "cc -fno-omit-frame-pointer", "programs/waits.c");
     EACH_MODE (mode) {
         for (int framed = 0; framed < 2; framed++) {

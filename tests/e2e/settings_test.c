@@ -36,7 +36,8 @@ TEST(each_level_of_paranoia_gives_a_right_profile_and_names_its_engine)
 
             struct profile dd =
                 PROFILE(mode, "%s @ timeout 0.5 dd if=/dev/zero of=/dev/null bs=1M || true", label);
-            EXPECT_BETWEEN(profile_percent(&dd, "^;dd;*;__libc_start_main"), 70, 100);
+            EXPECT_BETWEEN(profile_percent(&dd, "^;dd;*;__libc_start_main;*" THEN_LIBC("read")), 70,
+                           100);
             // The kernel's addresses may be hidden, but its frames are there.
             EXPECT_EQUAL(profile_count(&dd, "^;dd;*;vfs_read_[k]") > 0,
                          mode == AS_ROOT || level < 2);

@@ -146,5 +146,7 @@ TEST(kernel_frames_are_named_where_that_is_allowed)
         test_skip("the kernel's addresses are hidden here");
     struct profile profile =
         PROFILE(AS_ROOT, "@ dd if=/dev/zero of=/dev/null bs=1M count=%ld", test_scaled(20000));
-    EXPECT_BETWEEN(profile_percent(&profile, "__libc_start_main;*;vfs_read_[k];*_[k];$"), 80, 100);
+    EXPECT_BETWEEN(profile_percent(
+                       &profile, "__libc_start_main;*" THEN_LIBC("read") ";*;vfs_read_[k];*_[k];$"),
+                   80, 100);
 }

@@ -29,3 +29,11 @@ double profile_count(const struct profile *profile, const char *frames);
 double profile_percent(const struct profile *profile, const char *frames);
 // The share of the stacks, gaps aside, that are not truncated.
 double profile_percent_whole(const struct profile *profile);
+
+// For a pattern: libc's frame for a system call, after a semicolon. On Arm, glibc 2.41 jumps from
+// that function to its helpers, so there is no such frame.
+#if defined(__aarch64__) && __GLIBC_PREREQ(2, 41)
+#define THEN_LIBC(call) ""
+#else
+#define THEN_LIBC(call) ";" call
+#endif
