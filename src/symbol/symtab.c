@@ -60,6 +60,17 @@ static bool may_cover(struct sieve *sieve, const GElf_Sym *entry)
            *sieve_at(sieve, entry->st_value + entry->st_size);
 }
 
+static struct symbol symbol_of(Elf *elf, size_t names, const GElf_Sym *entry)
+{
+    return (struct symbol){elf_strptr(elf, names, entry->st_name), entry->st_value,
+                           GELF_ST_BIND(entry->st_info) == STB_LOCAL};
+}
+
+static bool improves_on(const struct symbol *symbol, const struct symbol *other)
+{
+    return is_name(symbol->name) && (!other->name || is_better(symbol, other));
+}
+
 static void match_table(Elf *elf, Elf_Data *entries, size_t names, struct lookups lookups)
 {
     struct sieve sieve = {0};
@@ -72,12 +83,56 @@ static void match_table(Elf *elf, Elf_Data *entries, size_t names, struct lookup
             continue;
         for (struct lookup *lookup = lookups.items + ARRAY_RANK(lookups, entry.st_value);
              lookup < end && covers(&entry, lookup); lookup++) {
-            struct symbol symbol = {elf_strptr(elf, names, entry.st_name), entry.st_value,
-                                    GELF_ST_BIND(entry.st_info) == STB_LOCAL};
-            if (is_name(symbol.name) &&
-                (!lookup->symbol.name || is_better(&symbol, &lookup->symbol)))
+            struct symbol symbol = symbol_of(elf, names, &entry);
+            if (improves_on(&symbol, &lookup->symbol))
                 lookup->symbol = symbol;
         }
+    }
+}
+
+static bool is_unbounded(const struct lookup *lookup)
+{
+    return !lookup->symbol.name && !lookup->function_start;
+}
+
+struct preceding {
+    struct symbol symbol;
+    GElf_Sym entry;
+};
+
+static bool reaches(Elf *elf, const GElf_Sym *label, uint64_t address)
+{
+    GElf_Shdr section;
+    return !label->st_size && gelf_getshdr(elf_getscn(elf, label->st_shndx), &section) &&
+           address - section.sh_addr < section.sh_size;
+}
+
+// Assembly may have no unwind entry either. Its label then holds up to the next symbol, but only in
+// a table with local symbols: any other leaves out whole functions.
+static void match_labels(Elf *elf, Elf_Data *entries, size_t names, struct lookups lookups)
+{
+    bool is_needed = false;
+    ARRAY_EACH (lookup, lookups)
+        is_needed |= is_unbounded(lookup);
+    if (!is_needed)
+        return;
+
+    // For each lookup, the last symbol between the one before and it.
+    AUTO_FREE struct preceding *lasts = must_alloc(lookups.count + 1, sizeof(*lasts));
+    bool has_locals = false;
+    GElf_Sym entry;
+    for (int i = 0; gelf_getsym(entries, i, &entry); i++) {
+        struct preceding *last = &lasts[ARRAY_RANK(lookups, entry.st_value)];
+        struct symbol symbol = symbol_of(elf, names, &entry);
+        has_locals |= is_code(&entry) && symbol.is_local && is_name(symbol.name);
+        if (is_code(&entry) && improves_on(&symbol, &last->symbol))
+            *last = (struct preceding){symbol, entry};
+    }
+    for (size_t i = 0, nearest = 0; has_locals && i < lookups.count; i++) {
+        struct lookup *lookup = &lookups.items[i];
+        nearest = lasts[i].symbol.name ? i : nearest;
+        if (is_unbounded(lookup) && reaches(elf, &lasts[nearest].entry, lookup->address))
+            lookup->symbol = lasts[nearest].symbol;
     }
 }
 
@@ -99,6 +154,8 @@ void symtab_match(const struct image *image, struct lookups lookups)
         Elf_Data *entries = next_of_type(image->elf, TABLE_TYPES[i], &section, &header);
         if (entries)
             match_table(image->elf, entries, header.sh_link, lookups);
+        if (entries && TABLE_TYPES[i] == SHT_SYMTAB)
+            match_labels(image->elf, entries, header.sh_link, lookups);
     }
 }
 

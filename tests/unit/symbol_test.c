@@ -22,19 +22,41 @@ TEST(symbols_lose_their_mangling_and_the_compilers_marks)
     EXPECT_TEXT(test_own(demangle(TEXT("_Z2000a%01999dv", 0), false)), TEXT("a%01999d", 0));
 }
 
+static const char *name_at(const char *path, uint64_t address)
+{
+    struct image *image = image_from_path(path);
+    REQUIRE(image);
+    struct lookup lookup = {.address = address};
+    symtab_match(image, (struct lookups){&lookup, 1});
+    const char *name = TEXT("%s", lookup.symbol.name ? lookup.symbol.name : "");
+    image_destroy(image);
+    return name;
+}
+
 TEST(among_aliases_the_name_that_a_person_would_write_wins)
 {
     const char *libc = SHELL("ldd /bin/sh | awk '/libc.so/ {printf $3}'");
-    struct image *image = image_from_path(libc);
-    REQUIRE(image);
     static const char *const names[] = {"read", "open", "malloc", "free", "fopen", "sigaction"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        struct lookup lookup = {
-            .address = strtoull(SHELL("nm -D %s | grep ' %s@@'", libc, names[i]), NULL, 16) + 1};
-        symtab_match(image, (struct lookups){&lookup, 1});
-        EXPECT_TEXT(lookup.symbol.name, names[i]);
+        const char *line = SHELL("nm -D %s | grep ' %s@@'", libc, names[i]);
+        EXPECT_TEXT(name_at(libc, strtoull(line, NULL, 16) + 1), names[i]);
     }
-    image_destroy(image);
+}
+
+TEST(a_bare_label_holds_up_to_the_next_symbol_unless_symbols_were_removed)
+{
+    write_file("code.s", ".globl open_label\nopen_label: .skip 16\nown_label: .skip 16\n"
+                         ".type sized,%function\nsized: .skip 8\n.size sized,8\n.skip 8\n"
+                         "last_label: .skip 16\n");
+    uint64_t start = strtoull(SHELL("cc -shared -nostdlib code.s -o whole && strip -x whole -o "
+                                    "partly && nm whole | grep open_label"),
+                              NULL, 16);
+    static const char *const names[] = {"open_label", "open_label", "own_label",
+                                        "own_label",  "sized",      "",
+                                        "last_label", "last_label", ""};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        EXPECT_TEXT(name_at("whole", start + 8 * i), names[i]);
+    EXPECT_TEXT(name_at("partly", start + 20), "");
 }
 
 TEST(kernel_symbols_end_where_the_next_begins)
