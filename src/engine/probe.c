@@ -92,8 +92,8 @@ bool probe_has_sample(const struct watch *watch)
 static void add_witnessed(struct sampler *sampler, struct witness *witness, uint64_t count)
 {
     if (!witness->stack.sites)
-        collector_add_gap(sampler->collector, FEED_CPU, &witness->thread,
-                          sampler->sampling.with_kernel ? MARK_UNSAMPLED : MARK_KERNEL, count);
+        collector_add_gap(sampler->collector, FEED_CPU, &witness->thread, sampler_silence(sampler),
+                          count);
     else
         collector_add_stack(sampler->collector, FEED_CPU, &witness->thread, &witness->stack, count);
 }

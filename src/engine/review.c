@@ -57,9 +57,8 @@ static void explain(struct sampler *sampler, struct watch *watch, int64_t missin
     thread->throttled_ns -= (int64_t)throttled * period_ns;
     add_gap(sampler, watch, MARK_THROTTLED, throttled);
 
-    bool is_blind_to_kernel =
-        !sampler->sampling.with_kernel && (is_shared || watch->coverage == COVER_OWN);
-    add_gap(sampler, watch, is_blind_to_kernel ? MARK_KERNEL : MARK_UNSAMPLED,
+    bool is_on_perf = is_shared || watch->coverage == COVER_OWN;
+    add_gap(sampler, watch, is_on_perf ? sampler_silence(sampler) : MARK_UNSAMPLED,
             left - lost - throttled);
 }
 
@@ -168,15 +167,33 @@ void review_note_cpu(struct sampler *sampler, struct watch *watch, int64_t cpu_n
     watch->cpu_ns = MAX(cpu_ns, watch->cpu_ns);
 }
 
-// Time that no known thread has used points to a thread that no hook or record has shown us.
+// The host's CPU time that no thread's clock has shown, since we last looked for its owner.
+static int64_t new_stray_ns(const struct sampler *sampler, int64_t host_cpu_ns)
+{
+    return host_cpu_ns - sampler->known_cpu_ns - sampler->stray_cpu_ns;
+}
+
+// Such time points to a thread that no hook or record has shown us.
 static bool find_strangers(struct sampler *sampler, int64_t host_cpu_ns)
 {
-    int64_t stray_ns = host_cpu_ns - sampler->known_cpu_ns;
-    int64_t growth_ns = stray_ns - sampler->stray_cpu_ns;
+    int64_t growth_ns = new_stray_ns(sampler, host_cpu_ns);
     if (growth_ns >= 0 && growth_ns < STRANGER_NS)
         return false;
-    sampler->stray_cpu_ns = stray_ns;
+    sampler->stray_cpu_ns += growth_ns;
     return growth_ns > 0 && sampler_find_threads(sampler);
+}
+
+static void read_clocks(struct sampler *sampler, bool of_dormant)
+{
+    THREADS_EACH (thread, &sampler->collector->threads) {
+        struct watch *watch = sampler_watch(sampler, thread->tid);
+        if (watch->is_dormant != of_dormant)
+            continue;
+        int64_t cpu_ns = clock_thread_ns(thread->tid);
+        watch->is_gone = cpu_ns < 0;
+        watch->is_dormant = cpu_ns == watch->cpu_ns;
+        review_note_cpu(sampler, watch, cpu_ns);
+    }
 }
 
 bool review_threads(struct sampler *sampler, int64_t host_cpu_ns)
@@ -184,12 +201,9 @@ bool review_threads(struct sampler *sampler, int64_t host_cpu_ns)
     // The clocks are read before the rings, so no sample of the time that they show is still due.
     struct threads *threads = &sampler->collector->threads;
     int64_t began_ns = clock_now_ns();
-    THREADS_EACH (thread, threads) {
-        struct watch *watch = sampler_watch(sampler, thread->tid);
-        int64_t cpu_ns = clock_thread_ns(thread->tid);
-        watch->is_gone = cpu_ns < 0;
-        review_note_cpu(sampler, watch, cpu_ns);
-    }
+    read_clocks(sampler, false);
+    if (new_stray_ns(sampler, host_cpu_ns) >= STRANGER_NS)
+        read_clocks(sampler, true);
     sampler_drain(sampler);
     if (find_strangers(sampler, host_cpu_ns)) {
         THREADS_EACH (thread, threads) {
@@ -231,6 +245,8 @@ void review_process(struct sampler *sampler, bool is_final)
     cover_close_shared(sampler, false);
     // Every thread that has a part in that total must be known before the clocks are read.
     sampler_drain(sampler);
+    if (is_final)
+        read_clocks(sampler, true);
     review_threads(sampler, host_cpu_ns);
 
     if (sampler->waits.is_on)

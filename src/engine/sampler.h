@@ -38,8 +38,9 @@ struct watch {
     int alarm;            // a CPU timer that wakes the helper, or -1
 
     int64_t start_cpu_ns;
-    int64_t cpu_ns; // as read before the latest drain
-    bool was_full;  // its ring, so the kernel may not have reported its losses yet
+    int64_t cpu_ns;  // as read before the latest drain
+    bool is_dormant; // its clock has stood still, and is read only if the process's shows a rest
+    bool was_full;   // its ring, so the kernel may not have reported its losses yet
 
     // The stretch of CPU time by which its cover is judged.
     struct window {
@@ -105,6 +106,12 @@ struct sampler {
 static inline bool sampler_shared_was_full(const struct sampler *sampler)
 {
     return sampler->shared_full_ns > sampler->reviewed_ns;
+}
+
+// What stands for time in which a perf event was running but took no sample.
+static inline enum mark sampler_silence(const struct sampler *sampler)
+{
+    return sampler->sampling.with_kernel ? MARK_UNSAMPLED : MARK_KERNEL;
 }
 
 // lifetime.c and sampler.c

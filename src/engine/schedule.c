@@ -6,7 +6,7 @@
 // Early reviews come soon, so that a thread which needs a timer loses little before it has one.
 #define MIN_REVIEW_NS (3 * NS_PER_MS)
 #define MAX_REVIEW_NS (60 * NS_PER_MS)
-// A review reads each thread's clock. This keeps that under 1% of a CPU.
+// A review may read each thread's clock. This keeps that under 1% of a CPU.
 #define REVIEW_NS_PER_THREAD (100 * NS_PER_US)
 // We promise to lose at most 0.2 s or a tenth of the run, and never more than 5 s.
 #define MIN_CHECKPOINT_NS (190 * NS_PER_MS)
