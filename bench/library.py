@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from measure import (
@@ -25,6 +26,7 @@ from measure import (
     peak_mb,
     peers,
     run,
+    with_options,
 )
 from table import figure, report
 
@@ -91,6 +93,17 @@ def processes() -> None:
 def threads() -> None:
     values = medians([SELFPROF, BARE_INHERITED, NONE], 9, self_timed([WORKLOAD, "threads"]))
     report("Creating and joining a thread", "µs", values, {BARE_INHERITED.name: 1.3})
+
+
+@figure
+def switches() -> None:
+    def switch_us(profiler: Profiler) -> float:
+        _settling, steady = run([WORKLOAD, "switches"], profiler).numbers
+        return steady / 2
+
+    forced = replace(with_options(ENGINE="perf"), name="selfprof held to perf events")
+    values = medians([SELFPROF, NONE, forced, *peers()], 3, switch_us)
+    report("A context switch between two threads that do nothing else", "µs", values, {NONE.name: 1.1})
 
 
 def time_to_profile(command: Sequence[str | Path], inlines: bool = False) -> Callable[[Profiler], float]:

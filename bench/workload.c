@@ -1,7 +1,7 @@
 // The benchmark's small programs. Each prints its own measurements. With BARE set to
 // timer, copy or inherited, it first opens the perf events that are the floor for that kind of
 // work.
-#include "programs/work.h"
+#include "programs/relay.h"
 
 #include <dlfcn.h>
 #include <linux/perf_event.h>
@@ -93,6 +93,13 @@ static void time_each(long count, void (*step)(void))
     for (long i = 0; i < count; i++)
         step();
     printf("%f\n", (now_ns(CLOCK_MONOTONIC) - start_ns) / 1e3 / (double)count);
+}
+
+SCENARIO(switches)
+{
+    relay_start();
+    time_each(100000, relay);
+    time_each(100000, relay);
 }
 
 static FILE *zeros;

@@ -1,7 +1,5 @@
 #include "engine/sampler.h"
 
-#include "base/lines.h"
-
 #include <poll.h>
 #include <sys/ioctl.h>
 
@@ -21,11 +19,6 @@
 #define MAX_OWN_RINGS 64
 // Each new thread copies one inherited event for each CPU. Past this, a timer is far cheaper.
 #define MAX_SHARED_CPUS 64
-// So many threads may be the cause of a full ring, and so many busy ones are sure to be.
-#define CROWD_PER_CPU 16
-#define MOB_PER_CPU 64
-#define MAX_MOB 2000
-#define MOVE_READ_NS (2 * NS_PER_MS)
 #define NEVER_NS (UINT64_C(1) << 62)
 
 void cover_plan(struct sampler *sampler)
@@ -242,8 +235,26 @@ bool cover_by_timer(struct sampler *sampler, struct watch *watch)
     return true;
 }
 
+void cover_shed_events(struct sampler *sampler, struct watch *watch)
+{
+    sampler->link->needs_scan = true;
+    sampler_read_rings(sampler);
+    close_own_ring(sampler, watch);
+    watch->has_shed = true;
+    // Threads on inherited events need the counters, to wake an idle helper.
+    if (!sampler->shared_events.count) {
+        sampler->link->cannot_share = true;
+        totals_close(&sampler->totals);
+    }
+}
+
 void cover_by_perf_again(struct sampler *sampler, struct watch *watch)
 {
+    bool needs_ring = !watch->ring && !watch->inherits;
+    if (needs_ring && (sampler->link->free_rings <= 0 ||
+                       open_own_ring(sampler, watch, sampler->ring_bytes / GROWTH) < 0))
+        return;
+    watch->has_shed = false;
     ticker_stop(watch->ticker);
     review_settle(sampler, watch);
     set_own_period(watch, (uint64_t)sampler->sampling.period_ns);
@@ -290,61 +301,6 @@ void cover_thread(struct sampler *sampler, struct watch *watch)
         return;
     if (cover_share(sampler, watch) < 0 && !cover_by_timer(sampler, watch))
         watch->is_out_of_reach = true;
-}
-
-// Among hundreds of busy threads, the helper's fair share of a CPU is too small for the full rate.
-// Timers take fewer samples, and their rings grow while they wait.
-static bool is_outrun(const struct sampler *sampler)
-{
-    size_t threads = sampler->collector->threads.all.count;
-    if (!sampler->shared_events.count || threads < CROWD_PER_CPU * cpu_count())
-        return false;
-    // "0.1 0.2 0.3 RUNNABLE/ALL LAST_PID"
-    char load[128];
-    read_small_file("/proc/loadavg", load, sizeof(load));
-    *strchrnul(load, '/') = '\0';
-    const char *runnable = strrchr(load, ' ');
-    // With thousands of threads, the change itself would cost more samples than a rush does.
-    return sampler_shared_was_full(sampler) ||
-           (threads < MAX_MOB && runnable &&
-            MIN(strtoul(runnable, NULL, 10), threads) > MOB_PER_CPU * cpu_count());
-}
-
-// This is long work, and the crowd may hold us up in the middle of it. So the rings are read on
-// the way, which adds and removes threads.
-static void move_to_timers(struct sampler *sampler)
-{
-    const struct threads *threads = &sampler->collector->threads;
-    int64_t read_at_ns = 0;
-    for (size_t left = threads->all.count; left; left = MIN(left - 1, threads->all.count)) {
-        pid_t tid = threads_before(threads, left)->tid;
-        struct watch *watch = sampler_watch(sampler, tid);
-        if (watch->slot)
-            watch->slot->inherits = false;
-        watch->inherits = false;
-        if (watch->coverage != COVER_SHARED)
-            continue;
-        review_note_cpu(sampler, watch, clock_thread_ns(tid));
-        if (clock_now_ns() >= read_at_ns) {
-            sampler_read_rings(sampler);
-            read_at_ns = clock_now_ns() + MOVE_READ_NS;
-        }
-        // One that has just ended is settled as what it was.
-        if (!cover_by_timer(sampler, watch) && clock_thread_ns(tid) >= 0)
-            cover_thread(sampler, watch);
-    }
-}
-
-void cover_check_sharing(struct sampler *sampler)
-{
-    if (!is_outrun(sampler))
-        return;
-    sampler->link->cannot_share = sampler->link->needs_scan = true;
-    move_to_timers(sampler);
-    sampler_read_rings(sampler);
-    cover_close_shared(sampler, true);
-    // Those that we heard of meanwhile.
-    move_to_timers(sampler);
 }
 
 void cover_release(struct sampler *sampler, struct watch *watch)

@@ -3,8 +3,7 @@
 
 #include <fcntl.h>
 
-// How much any one thread may compute before a sleeping helper hears of it.
-#define TOTAL_ALARM_NS (50 * NS_PER_MS)
+// How much a thread with its own ring may compute before a sleeping helper hears of it.
 #define THREAD_ALARM_NS (4 * NS_PER_MS)
 
 static int64_t process_cpu_ns(void)
@@ -18,24 +17,6 @@ int64_t sampler_host_cpu_ns(const struct sampler *sampler)
     return MAX(process_cpu_ns() - sampler->process_start_ns, 0);
 }
 
-static int open_total(struct sampler *sampler, pid_t tid)
-{
-    struct perf_event_attr attr = attr_total(TOTAL_ALARM_NS, sampler->sampling.with_kernel);
-    int fd = perf_open(&attr, tid, PERF_ANY_CPU);
-    if (fd < 0)
-        return fd;
-    fcntl(fd, F_SETSIG, SIGNAL_WAKE);
-    fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, sampler->link->helper_tid});
-    ARRAY_PUSH(sampler->totals, fd);
-    return 0;
-}
-
-static void close_totals(struct sampler *sampler)
-{
-    while (sampler->totals.count)
-        close(sampler->totals.items[--sampler->totals.count]);
-}
-
 // Finds out what this user may see.
 static int try_perf(struct sampler *sampler)
 {
@@ -43,19 +24,18 @@ static int try_perf(struct sampler *sampler)
         return -EPERM;
     // On the helper itself, which is cheap; the host's threads get theirs when sampling starts.
     sampler->sampling.with_kernel = true;
-    int rc = open_total(sampler, 0);
+    int rc = totals_open(&sampler->totals, 0, true);
     if (rc == -EACCES) {
         sampler->sampling.with_kernel = false;
-        rc = open_total(sampler, 0);
+        rc = totals_open(&sampler->totals, 0, false);
     }
-    close_totals(sampler);
+    totals_close(&sampler->totals);
     return rc;
 }
 
 void sampler_set_alarms(struct sampler *sampler, bool on)
 {
-    ARRAY_EACH (fd, sampler->totals)
-        fcntl(*fd, F_SETFL, on ? O_ASYNC : 0);
+    totals_set_alarms(&sampler->totals, on);
     // Only a CPU timer notices a thread that stays in the kernel. One that is left over costs a
     // single wake-up, so these are never turned off.
     ARRAY_EACH (entry, sampler->readers) {
@@ -106,12 +86,15 @@ static void switch_on(struct sampler *sampler)
     sampler->waits.is_on = sampler->events->needs_waits;
     sampler->waits.since_ns = sampler->waits.due_ns = clock_now_ns();
     cover_plan(sampler);
+    sampler->totals.are_complete = sampler->has_perf;
     THREADS_EACH (thread, &sampler->collector->threads) {
         struct watch *watch = sampler_watch(sampler, thread->tid);
         if (watch->has_ended)
             continue;
-        if (sampler->has_perf)
-            open_total(sampler, thread->tid);
+        int rc = sampler->has_perf
+                     ? totals_open(&sampler->totals, thread->tid, sampler->sampling.with_kernel)
+                     : 0;
+        sampler->totals.are_complete &= rc == 0;
         watch->start_cpu_ns = watch->cpu_ns = MAX(clock_thread_ns(thread->tid), 0);
         if (sampler->is_covering)
             cover_thread(sampler, watch);
@@ -131,12 +114,12 @@ static void switch_off(struct sampler *sampler)
         struct watch *watch = sampler_watch(sampler, thread->tid);
         cover_release(sampler, watch);
         waits_settle(sampler, watch, 0);
-        watch->inherits = watch->is_out_of_reach = false;
+        watch->inherits = watch->has_shed = watch->is_out_of_reach = false;
         if (watch->slot)
             watch->slot->inherits = false;
     }
     cover_close_shared(sampler, true);
-    close_totals(sampler);
+    totals_close(&sampler->totals);
 }
 
 void sampler_switch(struct sampler *sampler, bool on)
@@ -151,7 +134,7 @@ static void free_memory(struct sampler *sampler)
 {
     probe_clear_witnesses(sampler);
     order_clear(&sampler->order);
-    ARRAY_FREE(sampler->totals);
+    ARRAY_FREE(sampler->totals.fds);
     ARRAY_FREE(sampler->shared_rings.by_cpu);
     ARRAY_FREE(sampler->shared_events);
     ARRAY_FREE(sampler->readers);

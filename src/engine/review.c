@@ -2,12 +2,6 @@
 
 // A thread that no hook has announced gets this long to reach one.
 #define STRANGER_NS (500 * NS_PER_US)
-// A thread goes to a timer when a tenth of such a window was in the kernel and out of sight.
-#define WINDOW_NS (100 * NS_PER_MS)
-#define KERNEL_NS (10 * NS_PER_MS)
-#define BUSY_NS (200 * NS_PER_MS)
-// It stays at least this long, and twice as long each time.
-#define TIMER_STAY_NS NS_PER_S
 
 // The thread's time that nothing in the profile stands for. It can be negative.
 static int64_t rest_ns(const struct sampler *sampler, const struct watch *watch)
@@ -33,7 +27,7 @@ static void add_gap(struct sampler *sampler, struct watch *watch, enum mark gap,
 {
     collector_add_gap(sampler->collector, FEED_CPU, watch->thread, gap, count);
     watch->thread->counted += count;
-    watch->window.kernel_gaps += gap == MARK_KERNEL ? count : 0;
+    watch->window.silences += gap == sampler_silence(sampler) ? count : 0;
 }
 
 // The clock says how much is missing, and the records say why.
@@ -79,61 +73,6 @@ void review_settle(struct sampler *sampler, struct watch *watch)
     // The next cover starts with a clean account.
     watch->start_cpu_ns = watch->cpu_ns;
     watch->thread->counted = 0;
-}
-
-// The thread's time in the kernel, counted in ticks, since this was last asked.
-static int64_t new_kernel_ns(struct watch *watch)
-{
-    pid_t tid = watch->thread->tid;
-    int64_t before_ns = watch->kernel_ticks_ns;
-    watch->kernel_ticks_ns = clock_ns(clock_of_thread(tid, THREAD_CLOCK_TICKS)) -
-                             clock_ns(clock_of_thread(tid, THREAD_CLOCK_USER_TICKS));
-    return watch->kernel_ticks_ns - before_ns;
-}
-
-static void start_window(struct watch *watch)
-{
-    watch->window = (struct window){.start_cpu_ns = watch->cpu_ns};
-}
-
-// Returns true if the thread is on its way to needing a timer.
-static bool judge_perf(struct sampler *sampler, struct watch *watch)
-{
-    const struct window *window = &watch->window;
-    int64_t kernel_ns = (int64_t)window->kernel_gaps * sampler->sampling.period_ns;
-    int64_t length_ns = watch->cpu_ns - window->start_cpu_ns;
-    // At very high rates samples also go missing in user code, which the ticks tell apart.
-    bool is_in_kernel = kernel_ns >= KERNEL_NS &&
-                        kernel_ns * (WINDOW_NS / KERNEL_NS) >= length_ns &&
-                        new_kernel_ns(watch) > 0;
-    bool is_deep = window->deep_samples >= 2 && window->deep_samples * 100 >= window->samples;
-    if ((is_in_kernel || is_deep) && !watch->is_out_of_reach) {
-        watch->is_out_of_reach = !cover_by_timer(sampler, watch);
-        return false;
-    }
-    // Larger batches would delay the timer for a thread that looks like needing one.
-    bool is_steady = watch->cpu_ns - watch->start_cpu_ns >= BUSY_NS &&
-                     watch->deepest_bytes < watch->stack_bytes / 2;
-    if (watch->coverage == COVER_OWN && watch->thread->counted >= 2)
-        cover_grow_ring(sampler, watch, is_steady);
-    if (length_ns >= (window->deep_samples ? 2 : 1) * WINDOW_NS || kernel_ns >= KERNEL_NS)
-        start_window(watch);
-    return kernel_ns && kernel_ns * 4 >= length_ns;
-}
-
-static void judge_timer(struct sampler *sampler, struct watch *watch)
-{
-    int64_t length_ns = watch->cpu_ns - watch->window.start_cpu_ns;
-    if (!(watch->ring || watch->inherits) || length_ns < TIMER_STAY_NS
-                                                             << MIN(watch->times_on_timer, 8))
-        return;
-    bool is_in_kernel = !sampler->sampling.with_kernel && new_kernel_ns(watch) * 25 > length_ns;
-    if (is_in_kernel || watch->window.deep_samples) {
-        start_window(watch);
-    } else {
-        watch->times_on_timer++;
-        cover_by_perf_again(sampler, watch);
-    }
 }
 
 static bool review_thread(struct sampler *sampler, struct watch *watch)
@@ -227,21 +166,13 @@ bool review_threads(struct sampler *sampler, int64_t host_cpu_ns)
     return wants_look;
 }
 
-// Inherited counters also run while a virtual CPU is held up, which the CPU clocks leave out.
-static int64_t total_ns(const struct sampler *sampler, int64_t host_cpu_ns)
-{
-    int64_t counted_ns = sampler->totals.count ? 0 : INT64_MAX;
-    ARRAY_EACH (fd, sampler->totals)
-        counted_ns += perf_count(*fd);
-    return MIN(counted_ns, host_cpu_ns);
-}
-
 void review_process(struct sampler *sampler, bool is_final)
 {
     struct collector *collector = sampler->collector;
     int64_t period_ns = sampler->sampling.period_ns;
     int64_t host_cpu_ns = sampler_host_cpu_ns(sampler);
-    int64_t cpu_ns = sampler->earlier_cpu_ns + total_ns(sampler, host_cpu_ns);
+    // The counters also run while a virtual CPU is held up, which the CPU clocks leave out.
+    int64_t cpu_ns = sampler->earlier_cpu_ns + MIN(totals_read(&sampler->totals), host_cpu_ns);
     cover_close_shared(sampler, false);
     // Every thread that has a part in that total must be known before the clocks are read.
     sampler_drain(sampler);

@@ -256,7 +256,7 @@ void sampler_drain(struct sampler *sampler)
         next = ended->next[LINK_ENDED];
         take_ended(sampler, ended);
     }
-    cover_check_sharing(sampler);
+    crowd_check(sampler);
 }
 
 static void read_name(struct thread *thread)

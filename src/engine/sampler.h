@@ -1,15 +1,18 @@
 // engine/sampler.h: keeps every thread of this process sampled, and feeds the collector.
-// Helper thread only. Six files share this state:
+// Helper thread only. These files share this state:
 //
 //   lifetime.c starts and stops it all, and switches it on and off
 //   sampler.c  the way of a record from its ring to the collector
 //   cover.c    gives a thread an event and a ring, inherited events, or a timer
+//   judge.c    changes a thread's cover if it sees too little or costs too much
+//   crowd.c    ends the inheriting when there are too many busy threads for the helper
 //   probe.c    samples the part of a thread's life that is shorter than a period
-//   review.c   checks the samples against the CPU clocks, and changes a cover that sees too little
+//   review.c   checks the samples against the CPU clocks
 //   waits.c    accounts for the time off the CPU
 #pragma once
 #include "engine/events.h"
 #include "engine/link.h"
+#include "engine/totals.h"
 #include "engine/waits.h"
 #include "event/attr.h"
 #include "profile/collector.h"
@@ -25,6 +28,7 @@ struct watch {
     bool is_gone;         // so is its clock
     bool is_out_of_reach; // no cover could be had
     bool inherits;        // it has shared events, even while a timer samples it
+    bool has_shed;        // it has given up its own ring, and only a timer is left
 
     struct perf_ring *ring; // its own; it stays for the records of mappings under a timer
     size_t asked_ring_bytes;
@@ -45,11 +49,15 @@ struct watch {
     // The stretch of CPU time by which its cover is judged.
     struct window {
         int64_t start_cpu_ns;
-        uint64_t kernel_gaps;
+        uint64_t silences; // see sampler_silence()
         uint64_t samples;
         uint64_t deep_samples;
     } window;
     int64_t kernel_ticks_ns; // its time in the kernel when that was last asked
+    struct turns {
+        int64_t count;
+        int64_t cpu_ns;
+    } turns; // on a CPU, likewise
     unsigned times_on_timer;
     struct waiter waiter;
 };
@@ -79,7 +87,7 @@ struct sampler {
     int perf_refusal; // why not, as a negative errno
     struct sampling sampling;
     size_t ring_bytes;
-    ARRAY(int) totals; // inherited counters
+    struct totals totals;
 
     struct cpu_rings shared_rings;
     uint32_t shared_stack_bytes;
@@ -166,13 +174,21 @@ int cover_share(struct sampler *sampler, struct watch *watch);
 // Gives a thread a larger ring of its own, if there is room, so that the helper wakes less often.
 void cover_grow_ring(struct sampler *sampler, struct watch *watch, bool to_largest);
 bool cover_by_timer(struct sampler *sampler, struct watch *watch);
-// Back from the timer to the perf events that the thread had.
+// Closes the perf events of a thread that is on a timer, as far as they are its own.
+void cover_shed_events(struct sampler *sampler, struct watch *watch);
+// Back from the timer to the perf events that the thread had, if they can be had.
 void cover_by_perf_again(struct sampler *sampler, struct watch *watch);
-// Moves every thread on inherited events to a timer, for good, if the helper cannot keep up.
-void cover_check_sharing(struct sampler *sampler);
 void cover_release(struct sampler *sampler, struct watch *watch);
 // Closes the inherited events whose threads are all gone, or all of them.
 void cover_close_shared(struct sampler *sampler, bool all);
+
+// judge.c and crowd.c
+
+// For a thread on perf events. Returns true if it is on its way to needing a timer.
+bool judge_perf(struct sampler *sampler, struct watch *watch);
+void judge_timer(struct sampler *sampler, struct watch *watch);
+// Moves every thread on inherited events to a timer, for good, if the helper cannot keep up.
+void crowd_check(struct sampler *sampler);
 
 // probe.c
 

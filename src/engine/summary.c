@@ -26,7 +26,7 @@ static void warn_of_gaps(struct message *warnings, const struct tally *tally, bo
          "sample less often or raise kernel.perf_event_max_sample_rate"},
         {MARK_KERNEL, 20, "this user may not sample there; " PERF_ADVICE},
         {MARK_UNSAMPLED, 20,
-         "it is in threads that end too soon, or that only perf events can reach"},
+         "those threads end too soon, switch too often, or are out of a timer's reach"},
         {MARK_OFF_CPU, 20,
          "those threads end too soon, or /proc/self/task/*/syscall cannot be read"},
         {MARK_TRUNCATED, 10,

@@ -33,15 +33,11 @@ struct threads {
     struct table by_tid;
 };
 
-// From the last to the first, so the body may remove the current thread.
-#define THREADS_EACH(thread, threads)                                                      \
-    for (struct thread * (thread) = threads_before(threads, (threads)->all.count), *next_; \
-         (thread) && (next_ = threads_before(threads, (thread)->index), true); (thread) = next_)
-
-static inline struct thread *threads_before(const struct threads *threads, size_t index)
-{
-    return index ? threads->all.items[index - 1] : NULL;
-}
+// The body may add and remove any threads. Those that it adds may be missed, and after a removal
+// another may come twice. It must not `break`.
+#define THREADS_EACH(thread, threads)                                                              \
+    for (size_t left_ = (threads)->all.count; left_; left_ = MIN(left_ - 1, (threads)->all.count)) \
+        for (struct thread * (thread) = (threads)->all.items[left_ - 1]; (thread); (thread) = NULL)
 
 static inline struct thread *threads_find(const struct threads *threads, pid_t tid)
 {

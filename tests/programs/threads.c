@@ -1,9 +1,10 @@
 // Threads of every origin, and crowds of them.
 #include "base/sys.h"
-#include "work.h"
+#include "relay.h"
 
 #include <aio.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -173,6 +174,38 @@ SCENARIO(short)
         if (arguments[2])
             pthread_join(start_thread(brief_thread, NULL), NULL);
     }
+}
+
+static void print_perf_event_count(void)
+{
+    glob_t fds;
+    int count = 0;
+    CHECK(glob("/proc/self/task/*/fd/*", 0, NULL, &fds) == 0);
+    for (size_t i = 0; i < fds.gl_pathc; i++) {
+        char target[64] = "";
+        count += readlink(fds.gl_pathv[i], target, sizeof(target) - 1) > 0 &&
+                 strstr(target, "[perf_event]");
+    }
+    printf("%d\n", count);
+    globfree(&fds);
+}
+
+// The main thread switches for 500 ms, and then computes for 2,500, and then 20 new threads do.
+SCENARIO(switching)
+{
+    relay_start();
+    for (double end = cpu_ms() + 500; cpu_ms() < end;) {
+        for (int i = 0; i < 100; i++)
+            relay();
+    }
+    print_perf_event_count();
+    hot(2500);
+    print_perf_event_count();
+    pthread_t threads[20];
+    for (int i = 0; i < 20; i++)
+        threads[i] = start_thread(hot_thread, NULL);
+    for (int i = 0; i < 20; i++)
+        pthread_join(threads[i], NULL);
 }
 
 SCENARIO_MAIN
