@@ -66,16 +66,20 @@ bool judge_perf(struct sampler *sampler, struct watch *watch)
     // Larger batches would delay the timer for a thread that looks like needing one.
     bool is_steady = watch->cpu_ns - watch->start_cpu_ns >= BUSY_NS &&
                      watch->deepest_bytes < watch->stack_bytes / 2;
-    if (watch->coverage == COVER_OWN && watch->thread->counted >= 2)
+    // And to map a ring we would have to wait, for as long as such a thread's own mmap() lasts.
+    bool looks_hidden = silence_ns && silence_ns * 4 >= length_ns;
+    if (watch->coverage == COVER_OWN && watch->thread->counted >= 2 && !looks_hidden)
         cover_grow_ring(sampler, watch, is_steady);
     if (length_ns >= (window->deep_samples ? 2 : 1) * WINDOW_NS || silence_ns >= SILENCE_NS)
         start_window(watch);
-    return silence_ns && silence_ns * 4 >= length_ns;
+    return looks_hidden;
 }
 
 void judge_timer(struct sampler *sampler, struct watch *watch)
 {
-    if (watch->ring && watch->cpu_ns - watch->turns.cpu_ns >= WINDOW_NS / 2 &&
+    // Without its records, each unloading of a library would cost two readings of the maps.
+    bool is_unloading = clock_now_ns() - sampler->unloaded_ns < WINDOW_NS;
+    if (watch->ring && !is_unloading && watch->cpu_ns - watch->turns.cpu_ns >= WINDOW_NS / 2 &&
         switches_often(sampler, watch)) {
         cover_shed_events(sampler, watch);
         return;

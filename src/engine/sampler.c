@@ -57,6 +57,7 @@ bool sampler_look_again(void *context)
 void sampler_drop_unmapped(struct sampler *sampler)
 {
     struct maps *maps = &sampler->collector->own.maps;
+    sampler->unloaded_ns = clock_now_ns();
     for (size_t i = maps->sorted.count; i--;) {
         const struct record_mmap *at = &maps->sorted.items[i].at;
         if (at->inode && msync((void *)at->start, 1, MS_ASYNC) < 0)

@@ -79,6 +79,7 @@ struct sampler {
     int maps_fd;
     bool has_scanned;
     int64_t may_scan_at_ns;
+    int64_t unloaded_ns; // when the host last unloaded a library
     uint64_t random;
     int64_t tick_ns;
     struct order order;
