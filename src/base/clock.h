@@ -2,6 +2,7 @@
 #pragma once
 #include "base/sys.h"
 
+#include <sys/resource.h>
 #include <time.h>
 
 #define NS_PER_US INT64_C(1000)
@@ -55,4 +56,12 @@ static inline clockid_t clock_of_thread(pid_t tid, enum thread_clock kind)
 static inline int64_t clock_thread_ns(pid_t tid)
 {
     return clock_ns(clock_of_thread(tid, THREAD_CLOCK_EXACT));
+}
+
+// How often RUSAGE_SELF or RUSAGE_THREAD has left a CPU.
+static inline int64_t clock_switches(int who)
+{
+    struct rusage usage = {0};
+    SYS(SYS_getrusage, who, &usage);
+    return usage.ru_nvcsw + usage.ru_nivcsw;
 }

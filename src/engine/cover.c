@@ -235,17 +235,14 @@ bool cover_by_timer(struct sampler *sampler, struct watch *watch)
     return true;
 }
 
-void cover_shed_events(struct sampler *sampler, struct watch *watch)
+void cover_by_timer_alone(struct sampler *sampler, struct watch *watch)
 {
+    if (watch->coverage != COVER_TIMER && !cover_by_timer(sampler, watch))
+        return;
     sampler->link->needs_scan = true;
     sampler_read_rings(sampler);
     close_own_ring(sampler, watch);
     watch->has_shed = true;
-    // Threads on inherited events need the counters, to wake an idle helper.
-    if (!sampler->shared_events.count) {
-        sampler->link->cannot_share = true;
-        totals_close(&sampler->totals);
-    }
 }
 
 void cover_by_perf_again(struct sampler *sampler, struct watch *watch)

@@ -10,7 +10,7 @@
 
 // Among hundreds of busy threads, the helper's fair share of a CPU is too small for the full rate.
 // Timers take fewer samples, and their rings grow while they wait.
-static bool is_outrun(const struct sampler *sampler)
+bool crowd_outruns_helper(const struct sampler *sampler)
 {
     size_t threads = sampler->collector->threads.all.count;
     if (!sampler->shared_events.count || threads < CROWD_PER_CPU * cpu_count())
@@ -36,6 +36,7 @@ static void move_to_timers(struct sampler *sampler)
         struct watch *watch = sampler_watch(sampler, tid);
         if (watch->slot)
             watch->slot->inherits = false;
+        watch->has_shed |= watch->inherits;
         watch->inherits = false;
         if (watch->coverage != COVER_SHARED)
             continue;
@@ -50,10 +51,8 @@ static void move_to_timers(struct sampler *sampler)
     }
 }
 
-void crowd_check(struct sampler *sampler)
+void crowd_stop_sharing(struct sampler *sampler)
 {
-    if (!is_outrun(sampler))
-        return;
     sampler->link->cannot_share = sampler->link->needs_scan = true;
     move_to_timers(sampler);
     sampler_read_rings(sampler);

@@ -53,6 +53,7 @@ static void do_due_work(struct helper *helper)
     if (duty == DUTY_DRAIN)
         return;
 
+    switching_check(sampler, findings.host_cpu_ns);
     // Waiting is never idleness, to a profile of it.
     findings.has_new_samples = sampler->interrupts != interrupts || sampler->waits.is_on;
     findings.has_unwritten = collector_has_pending(helper->collector) || sampler->fresh_witnesses;

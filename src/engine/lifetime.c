@@ -99,7 +99,7 @@ static void switch_on(struct sampler *sampler)
         if (sampler->is_covering)
             cover_thread(sampler, watch);
     }
-    sampler->known_cpu_ns = sampler->stray_cpu_ns = 0;
+    sampler->known_cpu_ns = sampler->stray_cpu_ns = sampler->stretch.turns.cpu_ns = 0;
     sampler->process_start_ns = process_cpu_ns();
     link->times_threads = sampler->waits.is_on;
     link->covers_threads = sampler->is_covering;

@@ -27,7 +27,7 @@ static void add_gap(struct sampler *sampler, struct watch *watch, enum mark gap,
 {
     collector_add_gap(sampler->collector, FEED_CPU, watch->thread, gap, count);
     watch->thread->counted += count;
-    watch->window.silences += gap == sampler_silence(sampler) ? count : 0;
+    watch->window.kernel_gaps += gap == MARK_KERNEL ? count : 0;
 }
 
 // The clock says how much is missing, and the records say why.

@@ -179,6 +179,7 @@ void sampler_read_rings(struct sampler *sampler)
 static void end_thread(struct sampler *sampler, struct watch *watch)
 {
     if (!watch->has_ended) {
+        sampler->stretch.ended_threads++;
         waits_settle(sampler, watch, watch->slot ? watch->slot->end_ns : 0);
         review_settle(sampler, watch);
     }
@@ -257,7 +258,8 @@ void sampler_drain(struct sampler *sampler)
         next = ended->next[LINK_ENDED];
         take_ended(sampler, ended);
     }
-    crowd_check(sampler);
+    if (crowd_outruns_helper(sampler))
+        crowd_stop_sharing(sampler);
 }
 
 static void read_name(struct thread *thread)

@@ -1,14 +1,15 @@
 // engine/sampler.h: keeps every thread of this process sampled, and feeds the collector.
 // Helper thread only. These files share this state:
 //
-//   lifetime.c starts and stops it all, and switches it on and off
-//   sampler.c  the way of a record from its ring to the collector
-//   cover.c    gives a thread an event and a ring, inherited events, or a timer
-//   judge.c    changes a thread's cover if it sees too little or costs too much
-//   crowd.c    ends the inheriting when there are too many busy threads for the helper
-//   probe.c    samples the part of a thread's life that is shorter than a period
-//   review.c   checks the samples against the CPU clocks
-//   waits.c    accounts for the time off the CPU
+//   lifetime.c  starts and stops it all, and switches it on and off
+//   sampler.c   the way of a record from its ring to the collector
+//   cover.c     gives a thread an event and a ring, inherited events, or a timer
+//   probe.c     samples the part of a thread's life that is shorter than a period
+//   review.c    checks the samples against the CPU clocks
+//   judge.c     changes a thread's cover if it sees too little
+//   switching.c takes perf events off threads that switch often
+//   crowd.c     moves all threads from inherited events to timers
+//   waits.c     accounts for the time off the CPU
 #pragma once
 #include "engine/events.h"
 #include "engine/link.h"
@@ -19,6 +20,12 @@
 #include "source/perf.h"
 #include "source/ticker_reader.h"
 
+// On a CPU.
+struct turns {
+    int64_t count;
+    int64_t cpu_ns;
+};
+
 // What the sampler knows of one thread.
 struct watch {
     struct thread *thread;
@@ -28,7 +35,7 @@ struct watch {
     bool is_gone;         // so is its clock
     bool is_out_of_reach; // no cover could be had
     bool inherits;        // it has shared events, even while a timer samples it
-    bool has_shed;        // it has given up its own ring, and only a timer is left
+    bool has_shed;        // its perf events were closed, and it may earn a ring again
 
     struct perf_ring *ring; // its own; it stays for the records of mappings under a timer
     size_t asked_ring_bytes;
@@ -49,15 +56,12 @@ struct watch {
     // The stretch of CPU time by which its cover is judged.
     struct window {
         int64_t start_cpu_ns;
-        uint64_t silences; // see sampler_silence()
+        uint64_t kernel_gaps;
         uint64_t samples;
         uint64_t deep_samples;
     } window;
     int64_t kernel_ticks_ns; // its time in the kernel when that was last asked
-    struct turns {
-        int64_t count;
-        int64_t cpu_ns;
-    } turns; // on a CPU, likewise
+    struct turns turns;      // likewise
     unsigned times_on_timer;
     struct waiter waiter;
 };
@@ -109,6 +113,13 @@ struct sampler {
     int64_t earlier_cpu_ns;   // what was sampled before the helper last stopped
     uint64_t interrupts;      // samples taken, whatever their weight
     uint64_t timer_samples;
+
+    // The stretch of the process's time by which its switching is judged.
+    struct stretch {
+        struct turns turns;    // before it
+        uint64_t perf_samples; // likewise
+        int64_t ended_threads; // in it
+    } stretch;
 };
 
 // Whether a shared ring may have dropped samples of time that no review has accounted for.
@@ -175,21 +186,26 @@ int cover_share(struct sampler *sampler, struct watch *watch);
 // Gives a thread a larger ring of its own, if there is room, so that the helper wakes less often.
 void cover_grow_ring(struct sampler *sampler, struct watch *watch, bool to_largest);
 bool cover_by_timer(struct sampler *sampler, struct watch *watch);
-// Closes the perf events of a thread that is on a timer, as far as they are its own.
-void cover_shed_events(struct sampler *sampler, struct watch *watch);
+// The same for a thread with its own ring, which it gives up.
+void cover_by_timer_alone(struct sampler *sampler, struct watch *watch);
 // Back from the timer to the perf events that the thread had, if they can be had.
 void cover_by_perf_again(struct sampler *sampler, struct watch *watch);
 void cover_release(struct sampler *sampler, struct watch *watch);
 // Closes the inherited events whose threads are all gone, or all of them.
 void cover_close_shared(struct sampler *sampler, bool all);
 
-// judge.c and crowd.c
+// judge.c, switching.c and crowd.c
 
 // For a thread on perf events. Returns true if it is on its way to needing a timer.
 bool judge_perf(struct sampler *sampler, struct watch *watch);
 void judge_timer(struct sampler *sampler, struct watch *watch);
-// Moves every thread on inherited events to a timer, for good, if the helper cannot keep up.
-void crowd_check(struct sampler *sampler);
+// Whether the thread's turns on a CPU have been short since this was last asked.
+bool switching_is_frequent(struct watch *watch);
+// After a review.
+void switching_check(struct sampler *sampler, int64_t host_cpu_ns);
+bool crowd_outruns_helper(const struct sampler *sampler);
+// Moves every thread on inherited events to a timer, and lets no later thread inherit any.
+void crowd_stop_sharing(struct sampler *sampler);
 
 // probe.c
 
