@@ -210,6 +210,10 @@ void signals_init(void)
 HOOK(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
 {
     struct sys_action before = shown[(unsigned)number < NSIG ? number : 0];
+    struct sys_action wanted = {0};
+    if (action)
+        wanted = (struct sys_action){.handler = action->sa_sigaction,
+                                     .flags = (unsigned)action->sa_flags};
     int rc = NEXT(sigaction)(number, action, old);
     if (rc == 0 && old && is_ours(old->sa_sigaction)) {
         // siginterrupt() changes this one flag behind our back.
@@ -219,7 +223,7 @@ HOOK(int, sigaction, int number, const struct sigaction *action, struct sigactio
         old->sa_restorer = before.restorer;
         memcpy(&old->sa_mask, &before.mask, sizeof(before.mask));
     }
-    if (rc == 0 && action)
+    if (rc == 0 && action && cover_for(number, wanted).handler != wanted.handler)
         cover_if_active(number);
     return rc;
 }

@@ -42,6 +42,20 @@ void cover_plan(struct sampler *sampler)
     link->short_life_ns = sampler->sampling.period_ns / 8;
 }
 
+bool cover_has_sampling_ring(const struct sampler *sampler)
+{
+    for (size_t i = 0; sampler->has_perf && i < sampler->readers.count; i++) {
+        if (sampler->readers.items[i]->coverage == COVER_OWN)
+            return true;
+    }
+    return sampler->shared_events.count > 0;
+}
+
+int64_t cover_ring_patience_ns(const struct sampler *sampler)
+{
+    return MAX(RING_SPAN_NS, RING_SAMPLES * sampler->sampling.period_ns) / GROWTH / 2;
+}
+
 static uint32_t stack_bytes_for(size_t ring_bytes, size_t samples)
 {
     // Less the rest of a record, so that a whole number of them fits.

@@ -7,8 +7,6 @@
 #include "engine/message.h"
 #include "engine/timeline.h"
 
-#include <sys/epoll.h>
-
 // Static, since it outlasts the thread: a fork child or a restart begins with warm caches.
 static struct helper the_helper;
 
@@ -76,7 +74,7 @@ static void handle(struct helper *helper, const struct epoll_event *event)
 {
     if (event->data.u64 == SIGNAL_EVENT) {
         char pending[16 * 128];
-        SYS(SYS_read, helper->signals, pending, sizeof(pending));
+        SYS(SYS_read, helper->sleeper.signals, pending, sizeof(pending));
     } else if (event->data.u64 == HANDOVER_EVENT) {
         hand_over(helper);
     } else if (event->events & EPOLLHUP) {
@@ -84,35 +82,40 @@ static void handle(struct helper *helper, const struct epoll_event *event)
     }
 }
 
-static int timeout_ms(const struct helper *helper, int64_t due_ns)
+// How long the descriptors can do without a look.
+static int64_t patience_ns(const struct helper *helper, bool is_idle)
 {
+    if (helper->handover >= 0 || helper->events.has_perf_events || helper->link->config.stat[0])
+        return 0;
+    if (!cover_has_sampling_ring(&helper->sampler))
+        return SLEEP_FOREVER;
+    return is_idle ? 0 : cover_ring_patience_ns(&helper->sampler);
+}
+
+static void rest(struct helper *helper, int64_t due_ns)
+{
+    _Static_assert(TIMELINE_NEVER == SLEEP_FOREVER, "a time of the timeline's is slept until");
     if (helper->is_on)
         due_ns = MIN(due_ns, schedule_due_ns(&helper->schedule));
     if (helper->sampler.waits.is_on)
         due_ns = MIN(due_ns, helper->sampler.waits.due_ns);
-    return due_ns == TIMELINE_NEVER
-               ? -1
-               : (int)CLAMP((due_ns - clock_now_ns()) / NS_PER_MS + 1, 0, INT_MAX);
-}
-
-static void sleep_until(struct helper *helper, int64_t due_ns)
-{
     bool is_idle = helper->is_on && helper->schedule.is_idle;
     if (is_idle)
         sampler_set_alarms(&helper->sampler, true);
-    int timeout = timeout_ms(helper, due_ns);
+    int64_t patience = patience_ns(helper, is_idle);
 
-    struct epoll_event events[16];
+    // A fork may copy our memory from here on, but a child starts its sleeper afresh.
+    struct waking waking;
     lock_release(&helper->link->busy);
-    int count = epoll_wait(helper->epoll, events, COUNT_OF(events), timeout);
+    sleep_until(&helper->sleeper, due_ns, patience, &waking);
     lock_take(&helper->link->busy);
 
     if (is_idle) {
         sampler_set_alarms(&helper->sampler, false);
-        schedule_wake(&helper->schedule, clock_now_ns(), count == 0);
+        schedule_wake(&helper->schedule, clock_now_ns(), waking.timed_out);
     }
-    for (int i = 0; i < count; i++)
-        handle(helper, &events[i]);
+    for (int i = 0; i < waking.count; i++)
+        handle(helper, &waking.events[i]);
 }
 
 static void serve(void *context)
@@ -123,7 +126,7 @@ static void serve(void *context)
     while (!helper->stop && helper->orphan_status < 0) {
         if ((link->is_over = end_ns != TIMELINE_NEVER && clock_now_ns() >= end_ns))
             break;
-        sleep_until(helper, profiling_follow_timeline(helper));
+        rest(helper, profiling_follow_timeline(helper));
         requests_serve(helper);
         if (atomic_exchange(&link->wants_merge, false)) {
             profiling_checkpoint(helper);

@@ -7,6 +7,7 @@
 #include "engine/outputs.h"
 #include "engine/sampler.h"
 #include "engine/schedule.h"
+#include "engine/sleep.h"
 #include "engine/stat.h"
 
 struct helper {
@@ -17,8 +18,7 @@ struct helper {
     struct stat_counters stat;
     struct outputs outputs;
     struct schedule schedule;
-    int epoll;
-    int signals;
+    struct sleeper sleeper;
     int handover; // -1 unless children may need the files
 
     bool is_watching; // the sampler follows the threads, even while it is off

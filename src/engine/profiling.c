@@ -7,11 +7,10 @@
 #include "symbol/debug_files.h"
 
 #include <fcntl.h>
-#include <sys/epoll.h>
 
 static void listen_to(struct helper *helper, int fd, uint64_t about)
 {
-    epoll_ctl(helper->epoll, EPOLL_CTL_ADD, fd,
+    epoll_ctl(helper->sleeper.epoll, EPOLL_CTL_ADD, fd,
               &(struct epoll_event){.events = EPOLLIN, .data.u64 = about});
 }
 
@@ -67,11 +66,14 @@ static int open_descriptors(struct helper *helper, struct error *err)
 {
     uint64_t wake = SIGNAL_BIT(SIGNAL_WAKE);
     helper->handover = -1;
-    helper->epoll = epoll_create1(EPOLL_CLOEXEC);
-    helper->signals = (int)SYS(SYS_signalfd4, -1, &wake, sizeof(wake), O_NONBLOCK | O_CLOEXEC);
-    if (helper->epoll < 0 || helper->signals < 0)
+    helper->sleeper = (struct sleeper){
+        .epoll = epoll_create1(EPOLL_CLOEXEC),
+        .signals = (int)SYS(SYS_signalfd4, -1, &wake, sizeof(wake), O_NONBLOCK | O_CLOEXEC),
+        .since_ns = clock_now_ns(),
+    };
+    if (helper->sleeper.epoll < 0 || helper->sleeper.signals < 0)
         return error_set(err, -EMFILE, "too few file descriptors; raise `ulimit -n`");
-    listen_to(helper, helper->signals, SIGNAL_EVENT);
+    listen_to(helper, helper->sleeper.signals, SIGNAL_EVENT);
     return 0;
 }
 
@@ -79,7 +81,7 @@ static int open_events(struct helper *helper, struct error *err)
 {
     struct link *link = helper->link;
     struct sampler *sampler = &helper->sampler;
-    int rc = sampler_start(sampler, link, &helper->events, helper->epoll, err);
+    int rc = sampler_start(sampler, link, &helper->events, helper->sleeper.epoll, err);
     bool needs_perf = helper->events.has_perf_events ||
                       (link->config.stat[0] && link->pid == link->run.first_pid);
     if (rc < 0 || !needs_perf)
@@ -90,8 +92,9 @@ static int open_events(struct helper *helper, struct error *err)
                          sampler->perf_refusal ? "while perf_event_open is denied; " PERF_ADVICE
                                                : "from " CONFIG_PREFIX "ENGINE=timer");
     sampler_scan_maps(sampler);
-    rc = events_open(&helper->events, helper->epoll, err);
-    return rc < 0 ? rc : stat_open(&helper->stat, link, helper->collector, helper->epoll, err);
+    rc = events_open(&helper->events, helper->sleeper.epoll, err);
+    return rc < 0 ? rc
+                  : stat_open(&helper->stat, link, helper->collector, helper->sleeper.epoll, err);
 }
 
 int profiling_start(struct helper *helper, struct error *err)

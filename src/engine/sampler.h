@@ -177,6 +177,9 @@ void sampler_set_alarms(struct sampler *sampler, bool on);
 
 // Decides the ring size and how many threads may have a ring of their own.
 void cover_plan(struct sampler *sampler);
+// Whether perf events take samples now, and how soon they could half fill the smallest ring.
+bool cover_has_sampling_ring(const struct sampler *sampler);
+int64_t cover_ring_patience_ns(const struct sampler *sampler);
 // Gives a thread the best cover that is to be had.
 void cover_thread(struct sampler *sampler, struct watch *watch);
 // Takes on the cover that a new thread has come with.

@@ -89,6 +89,15 @@ TEST(the_helper_sleeps_while_the_host_idles)
         EXPECT_TEXT(PROFILE(mode, "@ basics idle").out, "0\n");
 }
 
+TEST(the_hosts_signals_do_not_wake_the_helper)
+{
+    EACH_MODE (mode) {
+        struct profile profile = PROFILE(mode, "@ basics signalled");
+        EXPECT_BETWEEN(strtod(profile.out, NULL), 0, mode_has_perf(mode) ? 2500 : 100);
+        EXPECT_BETWEEN(profile_count(&profile, "hot"), 800, 1300);
+    }
+}
+
 TEST(hostile_thread_names_stay_one_frame)
 {
     EACH_MODE (mode) {

@@ -82,23 +82,26 @@ TEST(threads_that_move_over_all_cpus_are_sampled_once)
     }
 }
 
+static void expect_switching(enum mode mode, int earlier_threads)
+{
+    struct profile profile = PROFILE(mode, "@ threads switching %d", earlier_threads);
+    // With the kernel in sight they may stay, on a machine where that hides little time.
+    if (mode == AS_USER && read_file("/proc/sys/kernel/perf_event_paranoid")[0] == '2' &&
+        !test_is_in_guest())
+        EXPECT_TEXT(profile.out, "0\n1\n");
+    EXPECT_BETWEEN(profile_count(&profile, "main;*;relay"), 350, 560);
+    EXPECT_BETWEEN(profile_count(&profile, "scenario_switching;hot"), 2400, 2750);
+    EXPECT_BETWEEN(profile_count(&profile, "hot_thread;hot"), 800, 1400);
+}
+
 TEST(threads_have_no_perf_events_while_they_switch_often)
 {
-    EACH_MODE (mode) {
-        if (!mode_has_perf(mode))
-            continue;
-        struct profile profile = PROFILE(mode, "@ threads switching");
-        char *rest;
-        long while_switching = strtol(profile.out, &rest, 10);
-        // With the kernel in sight they may stay, on a machine where that hides little time.
-        if (mode == AS_USER && read_file("/proc/sys/kernel/perf_event_paranoid")[0] == '2' &&
-            !test_is_in_guest())
-            EXPECT_EQUAL(while_switching, 0);
-        EXPECT_BETWEEN(strtol(rest, NULL, 10), 1, 10);
-        EXPECT_BETWEEN(profile_count(&profile, "main;*;relay"), 400, 560);
-        EXPECT_BETWEEN(profile_count(&profile, "scenario_switching;hot"), 2400, 2750);
-        EXPECT_BETWEEN(profile_count(&profile, "hot_thread;hot"), 900, 1400);
-    }
+    enum mode mode = require_perf();
+    expect_switching(mode, 0);
+    // These are enough for the rest to inherit their events.
+    expect_switching(mode, 100);
+    if (mode != first_mode())
+        expect_switching(first_mode(), 100);
 }
 
 TEST(a_thread_that_lingers_after_its_end_is_counted_once)

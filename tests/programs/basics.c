@@ -113,6 +113,22 @@ SCENARIO(idle)
     printf("%ld\n", woken);
 }
 
+static void on_signal(UNUSED int number)
+{
+}
+
+// Prints how often the helper woke in each second, while this took 5,000 signals a second.
+SCENARIO(signalled)
+{
+    signal(SIGUSR1, on_signal);
+    double start_ms = wall_ms();
+    for (int i = 0; i < 5000; i++) {
+        hot(0.2);
+        raise(SIGUSR1);
+    }
+    printf("%f\n", (double)helper_switches() / (wall_ms() - start_ms) * 1e3);
+}
+
 SCENARIO(can_perf)
 {
     struct perf_event_attr attr = {

@@ -190,9 +190,12 @@ static void print_perf_event_count(void)
     globfree(&fds);
 }
 
-// The main thread switches for 500 ms, and then computes for 2,500, and then 20 new threads do.
+// After COUNT short threads, the main one switches for 500 ms and computes for 2,500. Then 20 new
+// threads compute.
 SCENARIO(switching)
 {
+    for (long i = 0; i < number_argument(2); i++)
+        pthread_join(start_thread(brief_thread, NULL), NULL);
     relay_start();
     for (double end = cpu_ms() + 500; cpu_ms() < end;) {
         for (int i = 0; i < 100; i++)

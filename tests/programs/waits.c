@@ -9,13 +9,6 @@
 
 static int interruptions;
 
-static double wall_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
 static NOINLINE void computing(void)
 {
     for (double end = wall_ms() + PHASE_MS; wall_ms() < end;)

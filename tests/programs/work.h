@@ -23,12 +23,15 @@
     ((condition) ? (void)0 \
                  : (fprintf(stderr, "line %d: %s: %m\n", __LINE__, #condition), _exit(100)))
 
-static inline double cpu_ms(void)
+static inline double read_ms(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
+
+#define cpu_ms() read_ms(CLOCK_THREAD_CPUTIME_ID)
+#define wall_ms() read_ms(CLOCK_MONOTONIC)
 
 static inline __attribute__((always_inline)) void spin(long turns)
 {
