@@ -106,6 +106,12 @@ def switches() -> None:
     report("A context switch between two threads that do nothing else", "µs", values, {NONE.name: 1.1})
 
 
+@figure
+def signals() -> None:
+    values = medians([SELFPROF, NONE, *peers()], 3, self_timed([WORKLOAD, "signals"]))
+    report("A signal that the program sends itself", "µs", values, {})
+
+
 def time_to_profile(command: Sequence[str | Path], inlines: bool = False) -> Callable[[Profiler], float]:
     """From the program's last destructor until there are stacks with names, in milliseconds."""
     then: dict[str, list[str | Path]] = {

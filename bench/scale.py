@@ -1,8 +1,10 @@
 """Figures for real programs, and for ten to a hundred times the usual size."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from measure import BARE, BARE_INHERITED, BUILD, PYTHON, ROOT, SELFPROF, WORKLOAD, Profiler
@@ -69,6 +71,17 @@ def options() -> None:
     }
     renamed = [Profiler(name, choice.preload, choice.variables) for name, choice in choices.items()]
     report("Added to python3 by default, and with", "ms", least_added_ms(PYTHON, [SELFPROF, *renamed], 7), {})
+
+
+@figure
+def events() -> None:
+    kinds = {"breakpoint": "mem:watched:w", "uprobe": f"uprobe:{WORKLOAD}:make_events", "tracepoint": "syscalls:sys_enter_getppid"}
+    command: list[str | Path] = [WORKLOAD, "events"]
+    for kind, event in kinds.items() if os.getuid() == 0 else ():
+        sampled = with_options(EVENT=event, PERIOD="100")
+        counted = replace(with_options(STAT=event), name="only counting them")
+        values = added([sampled, counted], 3, lambda profiler: run(command, profiler).numbers[0])
+        report(f"Added to each hit of a {kind}, one in 100 sampled", "µs", values, {})
 
 
 @figure

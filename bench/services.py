@@ -35,9 +35,29 @@ def recordings() -> None:
     report(f"Folding a {theirs:.0f} MB perf.data of python3", "ms", values, {"perf script": 1 / 20})
     report("Memory for that", "MB", {SELFPROF.name: peaks[1], "for a tenth of it": peaks[0]}, {})
 
+    values = {
+        SELFPROF.name: wall_ms([COMMAND, "records", "--stats", "perf.data"]),
+        "perf report --stats": wall_ms(["perf", "report", "--stats"]),
+    }
+    report("Counting its records", "ms", values, {})
+    values = {
+        SELFPROF.name: wall_ms([COMMAND, "records", "perf.data"]),
+        "perf script -D": run(["perf", "script", "-D", "--no-inline"], quiet=True).wall_ms,
+    }
+    report("Printing them", "ms", values, {})
+
     run([*PYTHON, "4000"], with_options(OUTPUT="ours.data"))
     sizes = {SELFPROF.name: Path("ours.data").stat().st_size / 1e6, PERF.name: theirs}
     report("Size of a perf.data of the same run", "MB", sizes, {PERF.name: 1 / 20})
+
+
+@figure
+def commands() -> None:
+    if not shutil.which("perf"):
+        return
+    report("`list`", "ms", {SELFPROF.name: wall_ms([COMMAND, "list"]), "perf list": wall_ms(["perf", "list"])}, {})
+    note("`doctor`, ms", wall_ms([COMMAND, "doctor"]))
+    note("`run` of a program that does nothing, ms", wall_ms([COMMAND, "run", "--", WORKLOAD, "nothing"]))
 
 
 @figure
@@ -45,6 +65,16 @@ def labels() -> None:
     change, clock = run([WORKLOAD, "labels"], SELFPROF).numbers
     values = {SELFPROF.name: change, "`clock_gettime`": clock}
     report("A label change", "ns", values, {"`clock_gettime`": 2})
+
+
+@figure
+def calls() -> None:
+    names = ("`selfprof_get_stats`", "`selfprof_stop` and `_start`", "`selfprof_dump`", "`selfprof_reset`")
+    profiler = with_options(FREQ="10k")
+    small, large = (run([WORKLOAD, "api", seconds], profiler).numbers for seconds in ("1", "10"))
+    for name, after_small, after_large in zip(names, small, large):
+        values = {SELFPROF.name: after_large / 1e3, "with a tenth of them": after_small / 1e3}
+        report(f"{name}, with about 100,000 stacks", "ms", values, {})
 
 
 @figure

@@ -95,6 +95,21 @@ static void time_each(long count, void (*step)(void))
     printf("%f\n", (now_ns(CLOCK_MONOTONIC) - start_ns) / 1e3 / (double)count);
 }
 
+static void on_signal(UNUSED int number)
+{
+}
+
+static void take_signal(void)
+{
+    raise(SIGUSR1);
+}
+
+SCENARIO(signals)
+{
+    signal(SIGUSR1, on_signal);
+    time_each(500000, take_signal);
+}
+
 SCENARIO(switches)
 {
     relay_start();
@@ -262,6 +277,51 @@ SCENARIO(branches)
 
 SCENARIO(nothing)
 {
+}
+
+static void ask_for_stats(void)
+{
+    struct selfprof_stats stats;
+    CHECK(selfprof_get_stats(&stats) == 0);
+}
+
+static void stop_and_start(void)
+{
+    CHECK(selfprof_stop() == 0 && selfprof_start() == 0);
+}
+
+static void dump(void)
+{
+    CHECK(selfprof_dump("dump.folded") == 0);
+}
+
+static void reset(void)
+{
+    CHECK(selfprof_reset() == 0);
+}
+
+// Each call, after SECONDS of ever new stacks.
+SCENARIO(api)
+{
+    scenario_branches();
+    time_each(10, ask_for_stats);
+    time_each(10, stop_and_start);
+    time_each(10, dump);
+    time_each(1, reset);
+}
+
+volatile long watched;
+
+static NOINLINE void make_events(void)
+{
+    watched++;
+    CHECK(getppid() > 0);
+}
+
+// Each step is one event for a breakpoint, a uprobe and a tracepoint.
+SCENARIO(events)
+{
+    time_each(200000, make_events);
 }
 
 SCENARIO_MAIN
