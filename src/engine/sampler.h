@@ -120,6 +120,7 @@ struct sampler {
         uint64_t perf_samples; // likewise
         int64_t ended_threads; // in it
     } stretch;
+    uint64_t costly_stretches; // in a row
 };
 
 // Whether a shared ring may have dropped samples of time that no review has accounted for.

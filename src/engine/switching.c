@@ -9,6 +9,8 @@
 #include "base/lines.h"
 
 #define STRETCH_NS (50 * NS_PER_MS)
+// Some steps cannot be undone, so they wait until this is more than a start on cold caches.
+#define LASTING_STRETCHES 3
 #define SHORT_TURN_NS (200 * NS_PER_US)
 #define ENOUGH_TURNS 16
 // So many of the threads on inherited events speak for all of them.
@@ -59,32 +61,46 @@ static bool end_stretch(struct sampler *sampler, int64_t host_cpu_ns)
     return are_short(turns) && seen_ns + sampler->sampling.period_ns < turns.cpu_ns / 10 * 9;
 }
 
-void switching_check(struct sampler *sampler, int64_t host_cpu_ns)
+static void relieve_own_rings(struct sampler *sampler)
 {
-    if (!sampler->is_covering || !sampler->has_perf ||
-        sampler->link->config.engine == ENGINE_PERF ||
-        host_cpu_ns - sampler->stretch.turns.cpu_ns < STRETCH_NS ||
-        !end_stretch(sampler, host_cpu_ns) || clock_now_ns() - sampler->unloaded_ns < UNLOADING_NS)
-        return;
+    THREADS_EACH (thread, &sampler->collector->threads) {
+        struct watch *watch = sampler_watch(sampler, thread->tid);
+        if (watch->ring && !watch->is_dormant && switching_is_frequent(watch))
+            cover_by_timer_alone(sampler, watch);
+    }
+}
 
-    struct turns shared = {0};
+static void close_inherited_events(struct sampler *sampler)
+{
+    struct turns sum = {0};
     int asked = 0;
     THREADS_EACH (thread, &sampler->collector->threads) {
         struct watch *watch = sampler_watch(sampler, thread->tid);
-        if (watch->is_dormant || watch->has_ended)
-            continue;
-        if (watch->ring && switching_is_frequent(watch)) {
-            cover_by_timer_alone(sampler, watch);
-        } else if (watch->inherits && asked++ < MAX_ASKED) {
+        if (watch->inherits && !watch->is_dormant && !watch->has_ended && asked++ < MAX_ASKED) {
             struct turns turns = new_turns(watch);
-            shared = (struct turns){shared.count + turns.count, shared.cpu_ns + turns.cpu_ns};
+            sum = (struct turns){sum.count + turns.count, sum.cpu_ns + turns.cpu_ns};
         }
     }
-    if (are_short(shared))
+    if (are_short(sum))
         crowd_stop_sharing(sampler);
     // Threads on inherited events need the counters, to wake an idle helper.
     if (!sampler->shared_events.count) {
         sampler->link->cannot_share = true;
         totals_close(&sampler->totals);
     }
+}
+
+void switching_check(struct sampler *sampler, int64_t host_cpu_ns)
+{
+    if (!sampler->is_covering || !sampler->has_perf ||
+        sampler->link->config.engine == ENGINE_PERF ||
+        host_cpu_ns - sampler->stretch.turns.cpu_ns < STRETCH_NS)
+        return;
+    bool is_costly =
+        end_stretch(sampler, host_cpu_ns) && clock_now_ns() - sampler->unloaded_ns >= UNLOADING_NS;
+    sampler->costly_stretches = is_costly ? sampler->costly_stretches + 1 : 0;
+    if (is_costly)
+        relieve_own_rings(sampler);
+    if (sampler->costly_stretches >= LASTING_STRETCHES)
+        close_inherited_events(sampler);
 }
