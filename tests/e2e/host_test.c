@@ -31,7 +31,7 @@ TEST(the_profile_survives_chdir_closed_descriptors_and_a_low_limit)
 {
     expect_unharmed_and_seen("@ confined close_all", "hot", 260);
     expect_unharmed_and_seen("ulimit -n 12; @ confined close_all", "hot", 260);
-    expect_unharmed_and_seen("ulimit -n 12; @ threads crowd 20 10 1", "hot", 200);
+    expect_unharmed_and_seen("ulimit -n 12; @ threads crowd 20 40 1", "hot", 800);
 }
 
 TEST(no_thread_of_ours_keeps_dropped_privileges)

@@ -42,10 +42,10 @@ TEST(perf_agrees_on_the_hottest_function)
     require_command("perf");
     enum mode mode = require_perf();
     copy_fixture("work.sql");
+    write_file("work.sh", "for i in 1 2 3 4; do sqlite3 :memory: < work.sql > /dev/null; done");
     struct profile profile =
-        PROFILE(mode, "perf record -q -e task-clock:u -c 1000000 -o perf.data sqlite3 :memory: < "
-                      "work.sql > /dev/null && @ sqlite3 :memory: < work.sql > /dev/null && "
-                      "perf report -q --sort sym | head -1");
+        PROFILE(mode, "perf record -q -e task-clock:u -c 1000000 -o perf.data sh work.sh && "
+                      "@ sh work.sh && perf report -q --sort sym | head -1");
     double theirs = strtod(profile.out, NULL);
     const char *name = strstr(profile.out, "] ");
     REQUIRE(name);

@@ -15,8 +15,10 @@ TEST(a_deep_stack_keeps_its_true_caller)
     EACH_MODE (mode) {
         struct profile profile = PROFILE(mode, "@ stacks two_callers");
         EXPECT_BETWEEN(profile_percent_whole(&profile), 97, 100);
-        EXPECT_BETWEEN(profile_percent(&profile, "main;*;long_caller;descend"), 71, 79);
-        EXPECT_BETWEEN(profile_percent(&profile, "main;*;short_caller;descend"), 21, 29);
+        double longer = profile_count(&profile, "main;*;long_caller;descend");
+        double shorter = profile_count(&profile, "main;*;short_caller;descend");
+        EXPECT_BETWEEN(100 * longer / (longer + shorter), 71, 79);
+        EXPECT_BETWEEN(100 * (longer + shorter) / profile_count(&profile, "descend"), 97, 100);
     }
 }
 

@@ -122,13 +122,13 @@ TEST(eight_programs_at_once_share_the_locked_memory)
 
 TEST(threads_shorter_than_a_period_appear_in_proportion)
 {
-    const double work_ms = 3000 * (0.1 + 0.3);
+    const double work_ms = 6000 * (0.1 + 0.3);
     EACH_MODE (mode) {
-        struct profile alone = PROFILE(mode, "@ threads short");
+        struct profile alone = PROFILE(mode, "@ threads short 3000");
         EXPECT_BETWEEN(profile_count(&alone, "brief_thread;briefer"), 150, 560);
-        struct profile mixed = PROFILE(mode, "@ threads short mixed");
-        EXPECT_BETWEEN(profile_count(&mixed, "briefer"), 130, 600);
-        EXPECT_BETWEEN(profile_count(&mixed, "brief"), 600, 1350);
+        struct profile mixed = PROFILE(mode, "@ threads short 6000 mixed");
+        EXPECT_BETWEEN(profile_count(&mixed, "briefer"), 260, 1200);
+        EXPECT_BETWEEN(profile_count(&mixed, "brief"), 1200, 2700);
         // The profiled run's time includes the helper's.
         EXPECT_BETWEEN(mixed.total, work_ms, 1.1 * mixed.cpu_ms);
     }

@@ -28,7 +28,9 @@ static NOINLINE void short_caller(void)
 
 SCENARIO(two_callers)
 {
-    for (int i = 0; i < 70; i++) {
+    for (int i = 0; i < 140; i++) {
+        // The two take exactly seven ticks, and would fall into step with them.
+        burn((double)(random() % 4000) / 1e3);
         long_caller();
         short_caller();
     }
@@ -44,7 +46,7 @@ static NOINLINE void untouched(size_t bytes)
 {
     void *local = alloca(bytes);
     __asm__ volatile("" ::"r"(local));
-    hot(1000);
+    hot(2000);
     KEEP_FRAME();
 }
 

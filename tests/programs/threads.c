@@ -166,12 +166,12 @@ static void *brief_thread(void *is_briefer)
     return NULL;
 }
 
-// 3,000 threads of 0.1 ms, each followed by one of 0.3 ms if there is an argument.
+// COUNT threads of 0.1 ms, each followed by one of 0.3 ms if there is another argument.
 SCENARIO(short)
 {
-    for (int i = 0; i < 3000; i++) {
+    for (long i = 0; i < number_argument(2); i++) {
         pthread_join(start_thread(brief_thread, "yes"), NULL);
-        if (arguments[2])
+        if (arguments[3])
             pthread_join(start_thread(brief_thread, NULL), NULL);
     }
 }
