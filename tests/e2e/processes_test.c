@@ -81,7 +81,7 @@ TEST(processes_shorter_than_a_period_appear_in_proportion)
 {
     EACH_MODE (mode) {
         struct profile profile = PROFILE(mode, "@ forks short");
-        EXPECT_BETWEEN(profile_count(&profile, "main;*;in_child"), 100, 320);
+        EXPECT_BETWEEN(profile_count(&profile, "main;*;in_child"), 300, 960);
     }
 }
 

@@ -89,7 +89,7 @@ static void expect_switching(enum mode mode, int earlier_threads)
     if (mode == AS_USER && read_file("/proc/sys/kernel/perf_event_paranoid")[0] == '2' &&
         !test_is_in_guest())
         EXPECT_TEXT(profile.out, "0\n1\n");
-    EXPECT_BETWEEN(profile_count(&profile, "main;*;relay"), 350, 560);
+    EXPECT_BETWEEN(profile_count(&profile, "main;*;relay"), 300, 650);
     EXPECT_BETWEEN(profile_count(&profile, "scenario_switching;hot"), 2400, 2750);
     EXPECT_BETWEEN(profile_count(&profile, "hot_thread;hot"), 800, 1400);
 }

@@ -131,7 +131,7 @@ SCENARIO(handlers)
 // Each child is far shorter than a period.
 SCENARIO(short)
 {
-    for (int i = 0; i < 400; i++) {
+    for (int i = 0; i < 1200; i++) {
         // On a very steady machine the children would fall into step with the kernel's tick.
         burn((double)(random() % 1000) / 1e3);
         pid_t child = fork();
