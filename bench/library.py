@@ -103,7 +103,7 @@ def switches() -> None:
 
     forced = replace(with_options(ENGINE="perf"), name="selfprof held to perf events")
     values = medians([SELFPROF, NONE, forced, *peers()], 3, switch_us)
-    report("A context switch between two threads that do nothing else", "µs", values, {NONE.name: 1.1})
+    report("A context switch between two threads that do nothing else", "µs", values, {})
 
 
 @figure
