@@ -41,22 +41,25 @@ def real_programs() -> dict[str, Sequence[str | Path]]:
 
 def least_added_ms(command: Sequence[str | Path], profilers: Sequence[Profiler], rounds: int) -> dict[str, float]:
     """Other work on the machine only ever adds time, so the fastest run of each is the truest."""
-    return added(profilers, rounds, lambda profiler: run(command, profiler, quiet=True).wall_ms, min)
+    failed: set[str] = set()
 
+    def wall_ms(profiler: Profiler) -> float:
+        try:
+            return run(command, profiler, quiet=True).wall_ms
+        except RuntimeError:
+            if profiler not in peers():
+                raise
+            failed.add(profiler.name)
+            return 0
 
-def survives(command: Sequence[str | Path], profiler: Profiler) -> bool:
-    try:
-        run(command, profiler, quiet=True)
-    except RuntimeError:
-        return False
-    return True
+    values = added(profilers, rounds, wall_ms, min)
+    return {name: value for name, value in values.items() if name not in failed}
 
 
 @figure
 def programs() -> None:
     for name, command in real_programs().items():
-        rivals = [peer for peer in peers() if survives(command, peer)]
-        values = least_added_ms(command, [SELFPROF, *rivals], 3)
+        values = least_added_ms(command, [SELFPROF, *peers()], 3)
         report(f"Added to {run(command, quiet=True).wall_ms / 1e3:.2g} s of {name}", "ms", values, {})
 
 
