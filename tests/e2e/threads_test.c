@@ -51,6 +51,7 @@ TEST(ten_thousand_threads_fit_the_default_limits)
             lost += profile_count(&profile, TEXT("w%ld;[lost]", number));
         EXPECT_BETWEEN(profile_count(&profile, "hot"), 50, 520);
         EXPECT_BETWEEN(profile_count(&profile, "hot") + lost, 320, 560);
+        EXPECT_BETWEEN(profile_count(&profile, TEXT("w%ld;*;hot", count / 10 * 9)), 20 - lost, 70);
     }
 }
 
