@@ -14,9 +14,7 @@
 
 static double now_ns(clockid_t clock)
 {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+    return read_ms(clock) * 1e6;
 }
 
 static void open_event(uint64_t period_ns, bool inherit, int cpu, uint32_t stack_bytes)

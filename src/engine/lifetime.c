@@ -91,10 +91,9 @@ static void switch_on(struct sampler *sampler)
         struct watch *watch = sampler_watch(sampler, thread->tid);
         if (watch->has_ended)
             continue;
-        int rc = sampler->has_perf
-                     ? totals_open(&sampler->totals, thread->tid, sampler->sampling.with_kernel)
-                     : 0;
-        sampler->totals.are_complete &= rc == 0;
+        if (sampler->has_perf &&
+            totals_open(&sampler->totals, thread->tid, sampler->sampling.with_kernel) < 0)
+            sampler->totals.are_complete = false;
         watch->start_cpu_ns = watch->cpu_ns = MAX(clock_thread_ns(thread->tid), 0);
         if (sampler->is_covering)
             cover_thread(sampler, watch);
